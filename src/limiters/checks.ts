@@ -1,0 +1,66 @@
+import { inspect } from 'node:util';
+import type { Key, WaitOptions } from './types.js';
+
+/** A value as an error message shows it: short, quoted and on one line. */
+export function show(value: unknown): string {
+  return inspect(value, { depth: 0, maxStringLength: 60, maxArrayLength: 5, breakLength: Infinity });
+}
+
+export function wrongType(name: string, expected: string, value: unknown): TypeError {
+  return new TypeError(`${name} must be ${expected}; got ${show(value)}`);
+}
+
+export function outOfRange(name: string, expected: string, value: unknown): RangeError {
+  return new RangeError(`${name} must be ${expected}; got ${show(value)}`);
+}
+
+/** The error for a value that failed a check on numbers. */
+export function badNumber(name: string, expected: string, value: unknown): TypeError | RangeError {
+  return typeof value === 'number' ? outOfRange(name, expected, value) : wrongType(name, 'a number', value);
+}
+
+/** A cost or a duration: finite and not negative. */
+export function checkAmount(name: string, value: unknown): number {
+  if (typeof value === 'number' && value >= 0 && value < Infinity) return value;
+  throw badNumber(name, 'finite and not negative', value);
+}
+
+export function checkInteger(name: string, value: unknown, least: number, most: number): number {
+  if (typeof value === 'number' && Number.isInteger(value) && value >= least && value <= most) return value;
+  throw badNumber(name, `a whole number from ${least} to ${most}`, value);
+}
+
+export function checkKey(key: unknown): Key {
+  if (typeof key === 'string' || Number.isFinite(key)) return key as Key;
+  throw wrongType('key', 'a string or a finite number', key);
+}
+
+/** Refuses anything but an object with known keys, so that a misspelt option cannot pass unseen. */
+export function checkOptions(name: string, options: unknown, known: readonly string[]): void {
+  if (typeof options !== 'object' || options === null || Array.isArray(options)) {
+    throw wrongType(name, 'an object', options);
+  }
+  for (const key in options) {
+    if (!known.includes(key)) {
+      throw new TypeError(`Unknown option ${show(key)} in ${name}; the options are ${known.join(', ')}`);
+    }
+  }
+}
+
+const WAIT_OPTIONS = ['timeoutMs', 'signal'];
+
+/** Checks the options of a wait, and returns its timeout. */
+export function checkWaitOptions(options: WaitOptions | undefined, known = WAIT_OPTIONS): number {
+  if (options === undefined) return Infinity;
+  // A signal has no keys of its own, so it would pass for empty options and be ignored.
+  if (isSignal(options)) throw wrongType('options', 'an object such as { signal }', options);
+  checkOptions('options', options, known);
+  const { timeoutMs = Infinity, signal } = options;
+  if (signal !== undefined && !isSignal(signal)) throw wrongType('signal', 'an AbortSignal', signal);
+  if (typeof timeoutMs === 'number' && timeoutMs >= 0) return timeoutMs;
+  throw badNumber('timeoutMs', '0 or more', timeoutMs);
+}
+
+function isSignal(value: unknown): boolean {
+  return typeof (value as AbortSignal | null)?.aborted === 'boolean';
+}
