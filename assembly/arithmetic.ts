@@ -1,0 +1,63 @@
+// Steps, and how many of them a span of time makes. Nothing here touches memory.
+import { SPAN_BITS } from './contract';
+
+export const SPAN: i64 = (1 as i64) << SPAN_BITS;
+/** Where every count of steps starts: high enough that a full bucket's word stays clear of the table's tags. */
+export const ORIGIN: i64 = SPAN + ((1 as i64) << 33);
+/** Where a count stops, so that a word fits in 62 bits. At 1e10 steps a second that takes 12.8 years. */
+export const LAST_STEP: i64 = ((1 as i64) << 62) - SPAN - 1;
+export const NEVER: i64 = i64.MAX_VALUE;
+
+/** Noise beyond a number's 15th digit, as a share of it. */
+const NOISE: f64 = 6e-16;
+const LIMB: u64 = 0xffffffff;
+/** A slope is steps a nanosecond, in 96 bits of which 92 are the fraction. */
+const SLOPE_ONE: f64 = 4951760157141521099596496896.0;
+const PHASE_BITS: u64 = 28;
+const PHASE_MASK: u64 = (1 << PHASE_BITS) - 1;
+
+/** The part of a step that the last `stepsIn` left over, in units of 2^-60. */
+export let leftOver: u64 = 0;
+
+/** A cost in steps, rounded up. Anything too large to hold comes out above `SPAN`. @inline */
+export function costInSteps(tokens: f64, scale: f64): i64 {
+  const exact = tokens * scale;
+  if (exact > (SPAN as f64)) return 2 * SPAN;
+  const whole = floor(exact);
+  return (whole as i64) + i64(exact - whole > exact * NOISE);
+}
+
+/** A capacity in steps, rounded down. */
+export function holdingInSteps(tokens: f64, scale: f64): i64 {
+  const exact = tokens * scale;
+  const whole = ceil(exact);
+  return (whole as i64) - i64(whole - exact > exact * NOISE);
+}
+
+/** The whole part of `elapsed × slope + phase`, in 32-bit limbs because WebAssembly has no wide multiply. @inline */
+export function stepsIn(elapsed: u64, slopeLow: u64, slopeHigh: u64, phase: u64): i64 {
+  const low = elapsed & LIMB;
+  const high = elapsed >> 32;
+  const first = low * (slopeLow >> 32) + ((low * (slopeLow & LIMB)) >> 32);
+  const second = high * (slopeLow & LIMB) + (first & LIMB);
+  const third = low * slopeHigh + (first >> 32) + (second >> 32);
+  const fourth = high * (slopeLow >> 32) + phase + (third & LIMB);
+  const top = high * slopeHigh + (third >> 32) + (fourth >> 32);
+  leftOver = ((fourth & PHASE_MASK) << 32) | (second & LIMB);
+  if (top >> 58) return LAST_STEP;
+  return ((top << 4) | ((fourth & LIMB) >> PHASE_BITS)) as i64;
+}
+
+/** A left-over part as a phase, rounded up so that a tie still holds after a change of slope. */
+export function toPhase(part: u64): u32 {
+  return ((part + LIMB) >> 32) as u32;
+}
+
+/** @inline */
+export function toFraction(part: u64): f64 {
+  return (part as i64 as f64) * (1.0 / 1152921504606846976.0);
+}
+
+export function nanosecondsPerStep(slopeLow: u64, slopeHigh: u32): f64 {
+  return SLOPE_ONE / ((slopeHigh as f64) * 18446744073709551616.0 + (slopeLow as f64));
+}

@@ -1,0 +1,121 @@
+// The leaky bucket. Its state is three numbers, so it lives in the limiter's record.
+//
+// `paid` grows by each cost, as a bucket's word does. A cold pacer charges a surcharge on top, and
+// `startOf` takes off the part not yet charged. That makes a booking's start a function of its place
+// alone, so waiters that move up after a cancel pay the price of their new places.
+import { costInSteps, ORIGIN, SPAN } from './arithmetic';
+import { Bucket, Found, Limit, PACER } from './call';
+import { BOOKED, DENIED, GRANTED, RETRY, TOO_DEEP } from './contract';
+import { HEAD, PACER_COLDEST, PACER_PAID, PACER_WARM_AT, STEP_NS, WARMUP_NS } from './layout';
+import { draft, limitStands, publish, readLimit, recordOf } from './limit';
+import { report } from './scratch';
+import { MILLISECOND, timeUntil } from './word';
+
+/** Shorter idle gaps, in steady intervals, are the rhythm of a busy caller and do not cool the pacer. */
+const COOLING_GAP: f64 = 3;
+
+/** The value of `paid` at which the pacer is fully warm. */
+let warmAt: i64 = 0;
+/** The steps between fully cold and fully warm: the warm-up period at the steady rate. */
+let coldest: i64 = 0;
+
+/** The surcharge still to come. An interval falls evenly from three steady ones to one over the colder half. */
+function surcharge(cold: i64): i64 {
+  const above = (min(cold, coldest) as f64) - (coldest as f64) / 2;
+  return above > 0 ? (nearest((2 * above * above) / (coldest as f64)) as i64) : 0;
+}
+
+export function startOf(paid: i64): i64 {
+  return paid - surcharge(warmAt - paid);
+}
+
+function restartAt(step: i64, cold: i64): void {
+  Found.empty = step + surcharge(cold);
+  warmAt = Found.empty + cold;
+}
+
+function warmupSteps(limiter: usize, stepNs: f64): i64 {
+  return nearest(load<f64>(limiter, WARMUP_NS) / stepNs) as i64;
+}
+
+function write(record: usize, paid: i64): void {
+  store<i64>(record, paid, PACER_PAID);
+  store<i64>(record, warmAt, PACER_WARM_AT);
+  store<i64>(record, coldest, PACER_COLDEST);
+}
+
+export function preparePacer(limiter: usize, warmupNs: f64): void {
+  const record = recordOf(load<u64>(limiter, HEAD));
+  store<f64>(limiter, warmupNs, WARMUP_NS);
+  coldest = warmupSteps(limiter, load<f64>(record, STEP_NS));
+  restartAt(ORIGIN, coldest);
+  write(record, Found.empty);
+}
+
+/** The head stands in for the word: it is read before the clock. */
+export function findPacer(limiter: usize, cell: usize): void {
+  Found.limiter = limiter;
+  Found.cell = cell;
+  Found.kind = PACER;
+  Found.word = atomic.load<u64>(limiter, HEAD);
+}
+
+export function readPacer(time: i64): bool {
+  if (!readLimit(time) || Limit.head !== Found.word) return false;
+  const record = recordOf(Limit.head);
+  Found.empty = atomic.load<i64>(record, PACER_PAID);
+  warmAt = atomic.load<i64>(record, PACER_WARM_AT);
+  coldest = atomic.load<i64>(record, PACER_COLDEST);
+  return limitStands();
+}
+
+/** Idle time is not saved up. It cools the pacer, and is when a new rate resizes the warm-up. */
+function catchUp(): void {
+  const idle = Limit.made - startOf(Found.empty);
+  if (idle < 0) return;
+  const resized = warmupSteps(Found.limiter, Limit.stepNs);
+  let cold = max(warmAt - Found.empty, 0);
+  if (resized !== coldest)
+    cold = coldest ? ((((cold as f64) / (coldest as f64)) * (resized as f64)) as i64) : 0;
+  if ((idle as f64) >= COOLING_GAP * Bucket.scale) cold += idle;
+  coldest = resized;
+  restartAt(Limit.made, min(cold, coldest));
+}
+
+function swapPaid(paid: i64): bool {
+  const record = draft();
+  write(record, paid);
+  Bucket.after = paid;
+  return publish(record, false);
+}
+
+/** As `timeUntil`, but nothing starts during a pause, even if its turn came before. */
+export function timeUntilStart(step: i64, unitNs: f64): f64 {
+  if (step > Bucket.made) return timeUntil(step, unitNs);
+  return ceil((max(Limit.start - Limit.time, 0) as f64) / unitNs);
+}
+
+export function probeTurn(time: i64): i32 {
+  if (!readPacer(time)) return RETRY;
+  catchUp();
+  Bucket.due = Found.empty;
+  const waitMs = timeUntilStart(startOf(Found.empty), MILLISECOND);
+  report(Infinity, waitMs, waitMs, 0);
+  return waitMs > 0 ? DENIED : GRANTED;
+}
+
+export function bookTurn(cost: f64, timeoutMs: f64, time: i64): i32 {
+  const turn = probeTurn(time);
+  if (turn === RETRY) return RETRY;
+  if (turn === DENIED && timeUntilStart(startOf(Found.empty), 1) > timeoutMs * MILLISECOND) return DENIED;
+  const paid = Found.empty + costInSteps(cost, Bucket.scale);
+  if (paid - Limit.made > SPAN) return TOO_DEEP;
+  if (!swapPaid(paid)) return RETRY;
+  return turn === GRANTED ? GRANTED : BOOKED;
+}
+
+export function cancelTurn(expected: i64, cost: f64, time: i64): i32 {
+  if (!readPacer(time)) return RETRY;
+  if (Found.empty !== expected) return DENIED;
+  return swapPaid(expected - costInSteps(cost, Bucket.scale)) ? GRANTED : RETRY;
+}

@@ -1,0 +1,140 @@
+// Finding a key's word. A lookup writes only to finish what another thread left half done.
+import { Found, KEY, Limit } from '../call';
+import { count } from '../counters';
+import { CROWDED, FLOOR, HEADER, KEYS, SECRET } from '../layout';
+import { chainText, hashInteger, hashText } from '../scratch';
+import { groupAt, guessPrefix, refreshGuess } from './directory';
+import {
+  decode,
+  depthOf,
+  FIRST_REAL_STEP,
+  FROZEN,
+  fingerprintAt,
+  liveSlots,
+  SPLITTING,
+  sameKeys,
+  swapHeader,
+  wordAt,
+} from './group';
+import { finishSplit } from './split';
+
+/** @inline */
+function isHome(header: u64, prefix: u32, fingerprint: u64): bool {
+  return (
+    header !== 0 && !(header & SPLITTING) && ((fingerprint as u32) & ((1 << depthOf(header)) - 1)) === prefix
+  );
+}
+
+/** Walks from a wrong guess to the key's group, and leaves it and its header in `Found`. */
+function walkHome(guess: u32, fingerprint: u64): void {
+  refreshGuess();
+  let prefix = guess;
+  while (true) {
+    const group = groupAt(prefix);
+    const header = group ? atomic.load<u64>(group, HEADER) : 0;
+    if (isHome(header, prefix, fingerprint)) {
+      Found.group = group;
+      Found.header = header;
+      return;
+    }
+    if (!header) prefix ^= (1 as u32) << (31 - clz(prefix));
+    else if (header & SPLITTING) finishSplit(group, header, prefix);
+    else prefix |= (1 as u32) << ctz((fingerprint as u32) ^ prefix);
+  }
+}
+
+/** Compares the high halves of four fingerprints. @inline */
+function matchFour(address: usize, wanted: v128): v128 {
+  return i32x4.eq(i32x4.shuffle(v128.load(address), v128.load(address, 16), 1, 3, 5, 7), wanted);
+}
+
+/** The slots that may hold the fingerprint. These loads are not atomic, so a match is only a lead. @inline */
+function likelySlots(group: usize, fingerprint: u64): u32 {
+  const wanted = i32x4.splat((fingerprint >> 32) as i32);
+  const low = i16x8.narrow_i32x4_s(matchFour(group, wanted), matchFour(group + 32, wanted));
+  const high = i16x8.narrow_i32x4_s(matchFour(group + 64, wanted), matchFour(group + 96, wanted));
+  return (i8x16.bitmask(i8x16.narrow_i16x8_s(low, high)) as u32) >> 1;
+}
+
+/** Frees slots whose words are frozen, unless the header has changed. */
+export function retire(group: usize, header: u64, slots: u32): bool {
+  if (!swapHeader(group, header, header & ~(slots as u64))) return false;
+  count(KEYS, -(popcnt(slots) as i64));
+  return true;
+}
+
+/** Leaves the key's word in `Found`. An absent key gets its group's floor, and the address 0. @inline */
+export function findFingerprint(fingerprint: u64): void {
+  Found.kind = KEY;
+  Found.fingerprint = fingerprint;
+  while (true) {
+    const prefix = guessPrefix(fingerprint);
+    let group = groupAt(prefix);
+    let header = group ? atomic.load<u64>(group, HEADER) : 0;
+    if (!isHome(header, prefix, fingerprint)) {
+      walkHome(prefix, fingerprint);
+      group = Found.group;
+      header = Found.header;
+    }
+    // Start both lines of words on their way from memory while the fingerprints are still coming.
+    atomic.load<u64>(group, FLOOR);
+    atomic.load<u64>(group, FLOOR + 64);
+    let slots = likelySlots(group, fingerprint) & liveSlots(header);
+    while (slots && atomic.load<u64>(fingerprintAt(group, ctz(slots))) !== fingerprint) slots &= slots - 1;
+    if (!slots) {
+      Found.group = group;
+      Found.header = header;
+      Found.address = 0;
+      Found.empty = atomic.load<i64>(group, FLOOR);
+      return;
+    }
+    const address = wordAt(group, ctz(slots));
+    const word = atomic.load<u64>(address);
+    if (!sameKeys(group, header)) continue;
+    if (word & FROZEN) {
+      retire(group, header, slots & -slots);
+      continue;
+    }
+    const empty = decode(word, fingerprint);
+    Found.address = address;
+    Found.word = word;
+    Found.empty = empty;
+    if (empty < FIRST_REAL_STEP) Found.empty = atomic.load<i64>(group, FLOOR);
+    return;
+  }
+}
+
+/** Adding nothing to this thread's cell is a fence: it keeps the scan's plain loads ahead of this look. */
+export function confirmAbsence(): bool {
+  atomic.add<i64>(Found.cell & ~7, 0, KEYS);
+  return sameKeys(Found.group, Found.header);
+}
+
+export function noteCrowdedDenial(): void {
+  if (atomic.load<i64>(Found.group, FLOOR) > Limit.made - Limit.capacity) count(CROWDED, 1);
+}
+
+/** @inline */
+export function textFingerprint(bytes: u32, wide: bool): u64 {
+  return hashText(load<u64>(SECRET), load<u64>(SECRET, 8), bytes, wide);
+}
+
+/** Hashes a piece of a long key, to be carried into the next. */
+export function absorbText(bytes: u32): void {
+  chainText(textFingerprint(bytes, true));
+}
+
+function findKey(limiter: usize, cell: usize, fingerprint: u64): void {
+  Found.limiter = limiter;
+  Found.cell = cell;
+  findFingerprint(fingerprint);
+}
+
+/** Finds the key whose text is in this thread's scratch memory. */
+export function findText(limiter: usize, cell: usize, bytes: u32, wide: bool): void {
+  findKey(limiter, cell, textFingerprint(bytes, wide));
+}
+
+export function findInteger(limiter: usize, cell: usize, key: f64): void {
+  findKey(limiter, cell, hashInteger(load<u64>(SECRET), load<u64>(SECRET, 8), key as i64));
+}

@@ -1,0 +1,69 @@
+// The part of the kernel with a memory to itself, one for each thread: key text, batches and results.
+// Scratch space in shared memory would be lost with every thread that dies.
+import { BATCH_FINGERPRINTS, BATCH_INTEGERS, RESULTS, TEXT } from '../contract';
+import { sipHash13 } from './siphash';
+
+// Each form of key is hashed under its own secret, so equal bytes in two forms stay two keys.
+const WIDE_FORM: u64 = 1;
+const INTEGER_FORM: u64 = 2;
+/** As many digits as always fit in the seven bytes that an integer is hashed as. */
+const MOST_DIGITS: u32 = 16;
+const ZERO: u32 = 48;
+
+/** The hash of the earlier pieces of a key that is longer than the text buffer. */
+let chained: u64 = 0;
+
+export function report(first: f64, second: f64, third: f64, fourth: f64): void {
+  store<f64>(RESULTS, first);
+  store<f64>(RESULTS, second, 8);
+  store<f64>(RESULTS, third, 16);
+  store<f64>(RESULTS, fourth, 24);
+}
+
+/** @inline */
+export function hashInteger(secret0: u64, secret1: u64, key: u64): u64 {
+  return sipHash13(secret0, secret1 ^ INTEGER_FORM, 0, 0, key | ((7 as u64) << 56));
+}
+
+/** The text's value if it is how JavaScript prints a whole number, so that `'1'` and `1` are one key; else -1. @inline */
+function textAsInteger(bytes: u32): i64 {
+  if (bytes - 1 >= MOST_DIGITS || (bytes > 1 && load<u8>(TEXT) === ZERO)) return -1;
+  let value: i64 = 0;
+  for (let at: u32 = 0; at < bytes; at++) {
+    const digit = (load<u8>(at, TEXT) as u32) - ZERO;
+    if (digit > 9) return -1;
+    value = value * 10 + digit;
+  }
+  return value;
+}
+
+export function hashText(secret0: u64, secret1: u64, bytes: u32, wide: bool): u64 {
+  const integer = wide ? -1 : textAsInteger(bytes);
+  if (integer >= 0) return hashInteger(secret0, secret1, integer);
+  const earlier = chained;
+  chained = 0;
+  const tail = load<u64>(bytes & ~7, TEXT) & (((1 as u64) << ((bytes & 7) << 3)) - 1);
+  const last = tail | ((bytes as u64) << 56);
+  return sipHash13(secret0 ^ earlier, wide ? secret1 ^ WIDE_FORM : secret1, TEXT, bytes >> 3, last);
+}
+
+export function chainText(hash: u64): void {
+  chained = hash;
+}
+
+/** @inline */
+export function setBatchKey(index: u32, fingerprint: u64): void {
+  store<u64>(index << 3, fingerprint, BATCH_FINGERPRINTS);
+}
+
+export function batchKey(index: u32): u64 {
+  return load<u64>(index << 3, BATCH_FINGERPRINTS);
+}
+
+/** A negative entry stands for a text key, which is hashed already. */
+export function hashBatchIntegers(secret0: u64, secret1: u64, count: u32): void {
+  for (let index: u32 = 0; index < count; index++) {
+    const key = load<f64>(index << 3, BATCH_INTEGERS) as i64;
+    if (key >= 0) setBatchKey(index, hashInteger(secret0, secret1, key));
+  }
+}
