@@ -1,0 +1,44 @@
+import { BATCH_KEYS, RUN_KEYS } from '../../assembly/contract.js';
+import type { Core } from '../limiters/core.js';
+import type { Key } from '../limiters/types.js';
+import type { Kernel } from './exports.js';
+import { isIntegerKey, writeText } from './keys.js';
+import { batchIntegers } from './modules.js';
+
+function hashKeys(kernel: Kernel, keys: ArrayLike<Key>, first: number, count: number): void {
+  for (let index = 0; index < count; index++) {
+    const key = keys[first + index];
+    if (isIntegerKey(key)) batchIntegers[index] = key;
+    else {
+      const written = writeText(kernel, `${key}`);
+      kernel.stageText(index, written >> 1, written & 1);
+      batchIntegers[index] = -1;
+    }
+  }
+  kernel.stageIntegers(count);
+}
+
+/** Decides checked keys in the kernel, a run at a time. `takeOne` decides those that a run leaves open. */
+export function takeMany(
+  { kernel, address, cell, clock }: Core,
+  keys: ArrayLike<Key>,
+  cost: number,
+  takeOne: (key: Key) => boolean,
+): Uint8Array {
+  const answers = new Uint8Array(keys.length);
+  for (let first = 0; first < answers.length; first += RUN_KEYS) {
+    const left = answers.length - first;
+    const staged = first % BATCH_KEYS;
+    if (staged === 0) hashKeys(kernel, keys, first, Math.min(left, BATCH_KEYS));
+    const count = Math.min(left, RUN_KEYS);
+    const admitted = kernel.takeRun(address, cell, staged, count, cost, clock.read());
+    let open = ~admitted & (-1 >>> (RUN_KEYS - count));
+    if (open !== 0) open &= ~kernel.denyRun(clock.read());
+    for (let bit = 0; bit < count; bit++) answers[first + bit] = (admitted >> bit) & 1;
+    for (; open !== 0; open &= open - 1) {
+      const index = first + 31 - Math.clz32(open & -open);
+      answers[index] = Number(takeOne(keys[index]));
+    }
+  }
+  return answers;
+}

@@ -1,0 +1,55 @@
+// Handing keys to the kernel. ASCII goes as bytes and all else as UTF-16, which keeps lone surrogates apart.
+import { TEXT_BYTES } from '../../assembly/contract.js';
+import type { Key } from '../limiters/types.js';
+import type { Kernel } from './exports.js';
+import { text } from './modules.js';
+
+/** Up to this length a loop beats a call into Node. */
+const SHORT = 20;
+const PIECE = TEXT_BYTES / 2;
+const units = new Uint16Array(text.buffer, text.byteOffset, PIECE);
+const encoder = new TextEncoder();
+
+/** Whether the kernel takes the key as a number. Other numbers go as their text. */
+export function isIntegerKey(key: Key): key is number {
+  return Number.isSafeInteger(key) && (key as number) >= 0;
+}
+
+function writeShort(key: string, length: number): number {
+  let bits = 0;
+  for (let at = 0; at < length; at++) {
+    const unit = key.charCodeAt(at);
+    bits |= unit;
+    text[at] = unit;
+  }
+  if (bits < 128) return length * 2;
+  for (let at = 0; at < length; at++) units[at] = key.charCodeAt(at);
+  return length * 4 + 1;
+}
+
+function writeWide(kernel: Kernel, key: string): number {
+  let from = 0;
+  for (; key.length - from > PIECE; from += PIECE) {
+    kernel.absorbText(text.write(key.slice(from, from + PIECE), 'utf16le'));
+  }
+  return text.write(key.slice(from), 'utf16le') * 2 + 1;
+}
+
+/** Writes a key to scratch memory. Returns twice its bytes, plus 1 if it is in UTF-16. */
+export function writeText(kernel: Kernel, key: string): number {
+  const length = key.length;
+  if (length <= SHORT) return writeShort(key, length);
+  if (length <= PIECE) {
+    const { read, written } = encoder.encodeInto(key, text);
+    if (read === length && written === length) return length * 2;
+  }
+  return writeWide(kernel, key);
+}
+
+export function findKey(kernel: Kernel, limiter: number, cell: number, key: Key): void {
+  if (typeof key !== 'string' && isIntegerKey(key)) kernel.findInteger(limiter, cell, key);
+  else {
+    const written = writeText(kernel, `${key}`);
+    kernel.findText(limiter, cell, written >> 1, written & 1);
+  }
+}

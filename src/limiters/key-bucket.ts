@@ -1,0 +1,83 @@
+import { GRANTED, RETRY } from '../../assembly/contract.js';
+import { findKey } from '../kernel/keys.js';
+import { Bucket } from './bucket.js';
+import { checkAmount } from './checks.js';
+import type { Core } from './core.js';
+import type { OwnLimit } from './own-limit.js';
+import type { Decision, Key, Limit } from './types.js';
+import { checkPause } from './waitable.js';
+import { decisionFor, WORD, Word } from './word.js';
+
+export class KeyWord extends Word {
+  readonly key: Key;
+  readonly own: OwnLimit | undefined;
+
+  constructor(core: Core, key: Key, own: OwnLimit | undefined) {
+    super(core);
+    this.key = key;
+    this.own = own;
+  }
+
+  find(): void {
+    findWord(this.core, this.key, this.own);
+  }
+
+  /** Tickets count in the steps of one limit, so waiters under another limit have another queue. */
+  override id(): string {
+    const { own } = this;
+    return own === undefined ? `:${this.key}` : `${own.scale}/${own.stride}/${own.shift}:${this.key}`;
+  }
+}
+
+function findWord({ kernel, address, cell }: Core, key: Key, own: OwnLimit | undefined): void {
+  findKey(kernel, address, cell, key);
+  if (own !== undefined) kernel.useOwnLimit(own.capacity, own.scale, own.stride, own.shift);
+}
+
+// The two hot verbs take no `Word`, so that a call by key allocates nothing.
+
+export function takeFromKey(core: Core, key: Key, own: OwnLimit | undefined, cost: number): boolean {
+  for (;;) {
+    findWord(core, key, own);
+    const answer = core.kernel.take(cost, core.clock.read());
+    if (answer !== RETRY) return answer === GRANTED;
+  }
+}
+
+export function consumeFromKey(core: Core, key: Key, own: OwnLimit | undefined, cost: number): Decision {
+  for (;;) {
+    findWord(core, key, own);
+    const answer = core.kernel.consume(cost, core.clock.read());
+    if (answer !== RETRY) return decisionFor(answer);
+  }
+}
+
+/** One key's bucket as a plain limiter, from `KeyedTokenBucket.forKey`. It holds no state of its own. */
+export class KeyBucket extends Bucket {
+  /** @internal */
+  declare readonly [WORD]: KeyWord;
+
+  /** @internal */
+  constructor(core: Core, key: Key, own: OwnLimit | undefined) {
+    super(new KeyWord(core, key, own));
+  }
+
+  tryAcquire(cost = 1): boolean {
+    const { core, key, own } = this[WORD];
+    return takeFromKey(core, key, own, checkAmount('cost', cost));
+  }
+
+  consume(cost = 1): Decision {
+    const { core, key, own } = this[WORD];
+    return consumeFromKey(core, key, own, checkAmount('cost', cost));
+  }
+
+  pause(ms: number): void {
+    this[WORD].apply('drain', Math.round(checkPause(ms) * 1e6), 'ms', ms);
+  }
+
+  /** @internal */
+  protected limit(): Limit {
+    return this[WORD].own ?? this[WORD].core.limit();
+  }
+}

@@ -1,0 +1,53 @@
+import type { Clock } from '../clock/clock.js';
+import { chooseClock, type ManualClock } from '../clock/manual-clock.js';
+import { badNumber, checkInteger, checkOptions } from './checks.js';
+import { LIMIT_OPTIONS, parseLimit, stepsPerToken } from './limit.js';
+import type { Limit, LimitOptions } from './types.js';
+
+/** What every in-memory limiter takes beside its limit. */
+export interface CommonOptions {
+  /** The most waiters on one thread, and in a table for one key. Default 100,000. */
+  maxQueue?: number;
+  /** Default: the system's monotonic clock. */
+  clock?: ManualClock;
+}
+
+/** The options of a single bucket. */
+export interface TokenBucketOptions extends LimitOptions, CommonOptions {
+  /** From 0 to `capacity`. Default: full. */
+  initialTokens?: number;
+}
+
+/** Checked options. */
+export interface Settings {
+  readonly limit: Limit;
+  /** Steps a token. */
+  readonly scale: number;
+  readonly tokens: number;
+  readonly maxQueue: number;
+  readonly clock: Clock;
+}
+
+export const COMMON_OPTIONS: readonly string[] = ['maxQueue', 'clock'];
+const BUCKET_OPTIONS = [...LIMIT_OPTIONS, 'initialTokens', ...COMMON_OPTIONS];
+
+export function parseSettings(options: TokenBucketOptions): Settings {
+  const limit = parseLimit(options);
+  const { initialTokens: tokens = limit.capacity, maxQueue = 100_000 } = options;
+  if (!(typeof tokens === 'number' && tokens >= 0 && tokens <= limit.capacity)) {
+    throw badNumber('initialTokens', `from 0 to the capacity, ${limit.capacity}`, tokens);
+  }
+  checkInteger('maxQueue', maxQueue, 0, Number.MAX_SAFE_INTEGER);
+  return { limit, scale: stepsPerToken(limit), tokens, maxQueue, clock: chooseClock(options.clock) };
+}
+
+/** Reads the classic `(capacity, rate)` or an object, and checks its keys against `known`. */
+export function gatherOptions<Options extends LimitOptions>(
+  first: Options | number,
+  rate: number | undefined,
+  known: readonly string[] = BUCKET_OPTIONS,
+): Options {
+  if (typeof first === 'number' || rate !== undefined) return { capacity: first, rate } as Options;
+  checkOptions('options', first, known);
+  return first;
+}

@@ -1,0 +1,126 @@
+import { checkAmount, checkWaitOptions, outOfRange } from '../limiters/checks.js';
+import type { Pacer } from '../limiters/pacer.js';
+import type { AsyncLimiter, Decision, Limit, Limiter, WaitOptions } from '../limiters/types.js';
+import { JointQueue } from './joint-queue.js';
+import { allAllowed, combine, takeNow, takeSoon } from './joint-take.js';
+import { Member } from './member.js';
+import { GRANTED_NOW } from './waiter.js';
+
+/** One cost for all the limiters, or one for each. */
+export type Costs = number | readonly number[];
+
+const MEMBERS: unique symbol = Symbol.for('atomic-bucket.members');
+
+/** Several limits as one. Its `capacity`, `rate` and `per` are those of the member with the least capacity. */
+abstract class Joint implements Limit {
+  /** @internal */
+  readonly [MEMBERS]: readonly Member[];
+  readonly #positions: number;
+  #queue: JointQueue | undefined;
+
+  /** @internal */
+  constructor(members: readonly Member[], positions: number) {
+    this[MEMBERS] = members;
+    this.#positions = positions;
+  }
+
+  /** The least capacity among the members. */
+  get capacity(): number {
+    return this.#tightest().capacity;
+  }
+
+  /** The rate of the member with the least capacity. */
+  get rate(): number {
+    return this.#tightest().limiter.rate;
+  }
+
+  /** The span of `rate`, in milliseconds. */
+  get per(): number {
+    return this.#tightest().limiter.per;
+  }
+
+  /**
+   * Waits until every limiter has its cost, then takes from all. It books nothing, so waiting for one
+   * limit never holds another's tokens, and direct callers can overtake it.
+   */
+  acquire(cost: Costs = 1, options?: WaitOptions): Promise<void> {
+    try {
+      const members = this[MEMBERS];
+      const costs = this.costs(cost);
+      const timeoutMs = checkWaitOptions(options);
+      if (options?.signal?.aborted) throw options.signal.reason;
+      const remote = this instanceof AsyncAllOf;
+      const alone = this.#queue?.idle !== false && members.every((member) => member.line() === undefined);
+      if (!remote && alone && allAllowed(takeNow(members, costs, false))) return GRANTED_NOW;
+      this.#queue ??= new JointQueue(members, remote);
+      return this.#queue.add(costs, timeoutMs, options?.signal);
+    } catch (error) {
+      return Promise.reject(error);
+    }
+  }
+
+  /** @internal */
+  protected costs(cost: Costs): number[] {
+    if (!Array.isArray(cost)) return this[MEMBERS].map(() => checkAmount('cost', cost));
+    if (cost.length !== this.#positions) {
+      throw outOfRange('cost', `one number, or one for each of the ${this.#positions} limiters`, cost);
+    }
+    return this[MEMBERS].map(({ position }) => checkAmount('cost', cost[position]));
+  }
+
+  /** @internal */
+  protected refundEach(cost: Costs): unknown[] {
+    return this.costs(cost).map((tokens, index) => this[MEMBERS][index].limiter.refund?.(tokens));
+  }
+
+  #tightest(): Member {
+    return this[MEMBERS].reduce((least, member) => (member.capacity < least.capacity ? member : least));
+  }
+}
+
+/** Several in-memory limits as one: all are charged, or none. */
+export class AllOf extends Joint implements Limiter {
+  /** Takes from every limiter if each has its cost. A denial takes nothing. */
+  tryAcquire(cost: Costs = 1): boolean {
+    return allAllowed(takeNow(this[MEMBERS], this.costs(cost), true));
+  }
+
+  /** As `tryAcquire`, with the least `remaining` and the longest times. */
+  consume(cost: Costs = 1): Decision {
+    return combine(takeNow(this[MEMBERS], this.costs(cost), true));
+  }
+
+  /** Gives tokens back to every bucket. */
+  refund(cost: Costs = 1): void {
+    this.refundEach(cost);
+  }
+}
+
+/** Several limits as one, some of them in Redis. It has no `tryAcquire`. */
+export class AsyncAllOf extends Joint implements AsyncLimiter {
+  /** Takes from every limiter if each has its cost; gives the least `remaining` and the longest times. */
+  async consume(cost: Costs = 1): Promise<Decision> {
+    return combine(await takeSoon(this[MEMBERS], this.costs(cost), true));
+  }
+
+  /** Gives tokens back to every bucket. */
+  async refund(cost: Costs = 1): Promise<void> {
+    await Promise.all(this.refundEach(cost));
+  }
+}
+
+/** Joins limits so that a call is charged to all of them or to none. */
+export function allOf(...limiters: (Limiter | Pacer)[]): AllOf;
+/** Joins limits, some of them in Redis, so that a call is charged to all of them or to none. */
+export function allOf(...limiters: (Limiter | Pacer | AsyncLimiter)[]): AsyncAllOf;
+export function allOf(...limiters: unknown[]): AllOf | AsyncAllOf {
+  if (limiters.length === 0) throw new TypeError('allOf needs at least one limiter');
+  const members: Member[] = [];
+  for (let position = 0; position < limiters.length; position++) {
+    const nested = (limiters[position] as Partial<Joint> | null | undefined)?.[MEMBERS];
+    if (nested === undefined) members.push(new Member(limiters[position], position));
+    else for (const { limiter } of nested) members.push(new Member(limiter, position));
+  }
+  const Kind = members.every(({ word }) => word !== undefined) ? AllOf : AsyncAllOf;
+  return new Kind(members, limiters.length);
+}

@@ -1,0 +1,177 @@
+import type { Decision } from '../limiters/types.js';
+import { allAllowed, takeNow, takeSoon } from './joint-take.js';
+import type { Contender, Line } from './line.js';
+import { List } from './list.js';
+import type { Member } from './member.js';
+import { refusal, Waiter } from './waiter.js';
+
+let arrivals = 0;
+
+/** One `allOf` wait. It stands in the line of whichever member holds it up longest. */
+class JointWaiter extends Waiter implements Contender {
+  previous: JointWaiter | undefined;
+  next: JointWaiter | undefined;
+  readonly arrival = arrivals++;
+  readonly costs: readonly number[];
+  line: Line | undefined;
+  lineCost = 0;
+  readonly #queue: JointQueue;
+  #asking = false;
+
+  constructor(queue: JointQueue, costs: readonly number[], signal: AbortSignal | undefined) {
+    super(signal);
+    this.#queue = queue;
+    this.costs = costs;
+  }
+
+  attempt(): void {
+    if (this.#asking) return;
+    const { members, remote } = this.#queue;
+    const behind = members.findIndex(
+      (member, index) =>
+        this.costs[index] > 0 && (member.line()?.contenders.first?.arrival ?? Infinity) < this.arrival,
+    );
+    if (behind >= 0) this.#standAt(behind);
+    else if (!remote) this.#conclude(takeNow(members, this.costs, false));
+    else this.#ask().catch((error) => this.abort(error));
+  }
+
+  protected withdraw(): void {
+    this.#leaveLine();
+    this.#queue.remove(this);
+  }
+
+  async #ask(): Promise<void> {
+    const { members } = this.#queue;
+    this.#asking = true;
+    const decisions = await takeSoon(members, this.costs, false);
+    this.#asking = false;
+    if (!this.settled) this.#conclude(decisions);
+    else if (allAllowed(decisions))
+      await Promise.all(members.map((member, index) => member.undo(this.costs[index])));
+  }
+
+  #conclude(decisions: readonly Decision[]): void {
+    if (allAllowed(decisions)) {
+      this.grant();
+      this.withdraw();
+      return;
+    }
+    const waits = decisions.map(({ allowed, retryAfterMs }) => (allowed ? 0 : Math.max(retryAfterMs, 1)));
+    const longest = Math.max(...waits);
+    const slowest = waits.indexOf(longest);
+    if (longest === Infinity) this.abort(refusal(this.costs[slowest], longest, Infinity));
+    else if (this.#standAt(slowest).contenders.first === this) this.line?.retryAfter(longest);
+  }
+
+  #standAt(index: number): Line {
+    const member = this.#queue.members[index];
+    if (this.line !== undefined && this.line === member.line()) return this.line;
+    this.#leaveLine();
+    this.line = member.openLine();
+    this.lineCost = this.costs[index];
+    this.line.join(this, this.lineCost);
+    return this.line;
+  }
+
+  #leaveLine(): void {
+    this.line?.leave(this, this.lineCost);
+    this.line = undefined;
+  }
+}
+
+/** The waits on one `allOf`, in order. Only the first contends for tokens. */
+export class JointQueue {
+  readonly members: readonly Member[];
+  /** Whether any member answers by promise. */
+  readonly remote: boolean;
+  #contender: JointWaiter | undefined;
+  readonly #backlog = new List<JointWaiter>();
+  /** The tokens that these waits want from each member. */
+  readonly #demand: number[];
+  #promoting = false;
+
+  constructor(members: readonly Member[], remote: boolean) {
+    this.members = members;
+    this.remote = remote;
+    this.#demand = members.map(() => 0);
+  }
+
+  get idle(): boolean {
+    return this.#contender === undefined;
+  }
+
+  add(costs: readonly number[], timeoutMs: number, signal: AbortSignal | undefined): Promise<void> {
+    const ahead = this.members.map((member, index) => this.#demand[index] + this.#strangersDemand(member));
+    const fullAt = this.members.find((member) => this.#waitersAt(member) >= member.maxQueue)?.maxQueue;
+    const waiter = new JointWaiter(this, costs, signal);
+    this.#backlog.insertAfter(this.#backlog.last, waiter);
+    for (const [index, cost] of costs.entries()) this.#demand[index] += cost;
+    // A first attempt refuses a cost that can never fit, so a wait that is about to make one needs no more.
+    if (timeoutMs < Infinity || fullAt !== undefined || ahead.some((tokens) => tokens > 0)) {
+      this.#judge(waiter, ahead, timeoutMs, fullAt);
+    }
+    this.#promote();
+    return waiter.promise;
+  }
+
+  remove(waiter: JointWaiter): void {
+    if (waiter === this.#contender) this.#contender = undefined;
+    else this.#backlog.remove(waiter);
+    for (const [index, cost] of waiter.costs.entries()) this.#demand[index] -= cost;
+    if (this.#contender === undefined && this.#backlog.size === 0) this.#demand.fill(0);
+    this.#promote();
+  }
+
+  /** A loop and not recursion: one wake may serve a hundred thousand. */
+  #promote(): void {
+    if (this.#promoting) return;
+    this.#promoting = true;
+    while (this.#contender === undefined && this.#backlog.first !== undefined) {
+      const next = this.#backlog.first;
+      this.#backlog.remove(next);
+      this.#contender = next;
+      next.attempt();
+    }
+    this.#promoting = false;
+  }
+
+  #strangersDemand(member: Member): number {
+    const line = member.line();
+    if (line === undefined) return 0;
+    return line.demand - (line === this.#contender?.line ? this.#contender.lineCost : 0);
+  }
+
+  #waitersAt(member: Member): number {
+    const line = member.line();
+    const contending = this.#contender !== undefined && (line === undefined || line !== this.#contender.line);
+    return this.#backlog.size + Number(contending) + (line?.contenders.size ?? 0);
+  }
+
+  /** Refuses the wait if, behind the tokens wanted `ahead` of it, it would be endless, unwelcome or too long. */
+  #judge(waiter: JointWaiter, ahead: readonly number[], timeoutMs: number, fullAt: number | undefined): void {
+    const waits = this.members.map((member, index) =>
+      estimateWait(member, ahead[index], waiter.costs[index]),
+    );
+    const decide = (known: readonly number[]): void => {
+      const longest = Math.max(...known);
+      if (longest === Infinity || longest > timeoutMs || (longest > 0 && fullAt !== undefined)) {
+        waiter.abort(refusal(waiter.costs[known.indexOf(longest)], longest, timeoutMs, fullAt));
+      }
+    };
+    if (this.remote) Promise.all(waits).then(decide, (error) => waiter.abort(error));
+    else decide(waits as number[]);
+  }
+}
+
+/** A probe tells the wait for up to a full bucket. Tokens beyond that come at the plain rate. */
+function estimateWait(member: Member, ahead: number, cost: number): number | Promise<number> {
+  const { capacity, limiter } = member;
+  const wanted = cost === 0 || cost > capacity ? cost : Math.min(ahead + cost, capacity);
+  const beyond =
+    capacity === Infinity ? ahead : cost > 0 ? Math.max(0, ahead + cost - Math.max(wanted, capacity)) : 0;
+  const extend = ({ retryAfterMs }: Decision): number =>
+    retryAfterMs + Math.round((beyond * limiter.per) / limiter.rate);
+  const probed = member.probe(wanted, false);
+  return 'then' in probed ? probed.then(extend) : extend(probed);
+}

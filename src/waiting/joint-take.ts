@@ -1,0 +1,67 @@
+// Taking from several limiters, all or nothing: check every one, then take, and undo it all on a lost race.
+import type { Decision } from '../limiters/types.js';
+import type { Member } from './member.js';
+
+export function allAllowed(decisions: readonly Decision[]): boolean {
+  for (const decision of decisions) if (!decision.allowed) return false;
+  return true;
+}
+
+/** The least remaining and the longest times. */
+export function combine(decisions: readonly Decision[]): Decision {
+  const joint: Decision = { allowed: true, remaining: Infinity, retryAfterMs: 0, resetAfterMs: 0 };
+  for (const { allowed, remaining, retryAfterMs, resetAfterMs, degraded } of decisions) {
+    joint.allowed &&= allowed;
+    joint.remaining = Math.min(joint.remaining, remaining);
+    joint.retryAfterMs = Math.max(joint.retryAfterMs, retryAfterMs);
+    joint.resetAfterMs = Math.max(joint.resetAfterMs, resetAfterMs);
+    if (degraded) joint.degraded = true;
+  }
+  return joint;
+}
+
+/** Takes from the members in memory. On a refusal it undoes them, and puts that refusal among the `checks`. */
+function takeLocal(members: readonly Member[], costs: readonly number[], checks: Decision[]): Decision[] {
+  const taken = checks.slice();
+  for (let index = 0; index < members.length; index++) {
+    if (members[index].word === undefined) continue;
+    taken[index] = members[index].take(costs[index]) as Decision;
+    if (taken[index].allowed) continue;
+    checks[index] = taken[index];
+    while (--index >= 0) if (members[index].word !== undefined) members[index].undo(costs[index]);
+    return checks;
+  }
+  return taken;
+}
+
+/** Each member's decision. Tokens were taken if all are allowed, and none otherwise. */
+export function takeNow(
+  members: readonly Member[],
+  costs: readonly number[],
+  countDenial: boolean,
+): Decision[] {
+  const checks = members.map((member, index) => member.probe(costs[index], countDenial) as Decision);
+  return allAllowed(checks) ? takeLocal(members, costs, checks) : checks;
+}
+
+/** As `takeNow`, where some members answer by promise. */
+export async function takeSoon(
+  members: readonly Member[],
+  costs: readonly number[],
+  countDenial: boolean,
+): Promise<Decision[]> {
+  const checks = await Promise.all(members.map((member, index) => member.probe(costs[index], countDenial)));
+  if (!allAllowed(checks)) return checks;
+  const local = takeLocal(members, costs, checks);
+  if (!allAllowed(local)) return local;
+  const takes = await Promise.allSettled(
+    members.map((member, index) => (member.word === undefined ? member.take(costs[index]) : local[index])),
+  );
+  const won = takes.map((take) => take.status === 'fulfilled' && take.value.allowed);
+  if (won.includes(false))
+    await Promise.all(members.map((member, index) => won[index] && member.undo(costs[index])));
+  return takes.map((take, index) => {
+    if (take.status === 'rejected') throw take.reason;
+    return won[index] && won.includes(false) ? checks[index] : take.value;
+  });
+}
