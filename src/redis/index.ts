@@ -1,0 +1,4 @@
+export type { RedisClient } from './client.js';
+export type { LeaseOptions, RedisTokenBucketOptions, UnavailablePolicy } from './options.js';
+export type { RedisKeyBucket } from './redis-key-bucket.js';
+export { RedisTokenBucket } from './redis-token-bucket.js';
