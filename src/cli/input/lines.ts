@@ -1,0 +1,24 @@
+import { Failure } from '../errors.js';
+
+const MAX_LINE_LENGTH = 16_000_000;
+const LINE_END = /\r\n?|\n/;
+
+/** Yields the lines of UTF-8 text in batches. Unlike `readline`, it bounds the length of a line. */
+export async function* lineBatches(bytes: AsyncIterable<Buffer>): AsyncGenerator<string[]> {
+  const decoder = new TextDecoder();
+  let unfinished = '';
+  let afterReturn = false;
+  for await (const chunk of bytes) {
+    let text = decoder.decode(chunk, { stream: true });
+    if (afterReturn && text.startsWith('\n')) text = text.slice(1);
+    afterReturn = text.endsWith('\r');
+    const lines = text.includes('\r') ? text.split(LINE_END) : text.split('\n');
+    lines[0] = unfinished + lines[0];
+    if (lines[0].length > MAX_LINE_LENGTH) {
+      throw new Failure('A line is over 16 million characters long. Give one request a line');
+    }
+    unfinished = lines.pop() as string;
+    yield lines;
+  }
+  yield [unfinished + decoder.decode()];
+}

@@ -1,0 +1,21 @@
+import type { Limit } from '../../limiters/types.js';
+import type { LogSummary } from '../input/read-log.js';
+import type { Replay } from '../replay/replay.js';
+import type { Columns } from '../replay/timeline.js';
+import { SECOND } from '../time-units.js';
+
+/** All that a report is made from. */
+export interface Result {
+  limit: Limit;
+  /** Absent for the built-in spike. */
+  log: LogSummary | undefined;
+  replay: Replay;
+}
+
+/** How many of the most limited keys a report lists. */
+export const TOP_KEYS = 10;
+
+/** The timeline in at most `most` columns: no finer than a log's stamps, and with the spike's idle start. */
+export function columnsOf({ log, replay }: Result, most: number): Columns {
+  return replay.timeline.columns(most, log ? { leastStep: log.wholeSeconds ? SECOND : 0 } : { from: 0 });
+}

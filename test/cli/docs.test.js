@@ -1,0 +1,41 @@
+import { copyFileSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { gzipSync } from 'node:zlib';
+import { expect, test } from 'vitest';
+import { root, run } from '../support/process.js';
+import { COMMAND, NGINX_LOG, START, scratchFolder } from './support.js';
+
+const page = readFileSync(new URL('docs/cli.md', root), 'utf8');
+
+/** Runs a line of the page in a folder that holds the files it names. */
+async function shell(line) {
+  const cwd = scratchFolder();
+  copyFileSync(NGINX_LOG, join(cwd, 'access.log'));
+  copyFileSync(NGINX_LOG, join(cwd, 'access.log.1'));
+  writeFileSync(join(cwd, 'access.log.2.gz'), gzipSync(readFileSync(NGINX_LOG)));
+  writeFileSync(
+    join(cwd, 'app.jsonl'),
+    JSON.stringify({ time: START, user: { id: 1 }, usage: { tokens: 9 } }),
+  );
+  const script = `exec </dev/null; ${line.replace('npx atomic-bucket', '"$0" "$1"')}`;
+  const { stdout, stderr } = await run('sh', ['-c', script, process.execPath, COMMAND], { cwd });
+  expect(stderr).toBe('');
+  return stdout;
+}
+
+const sessions = [...page.matchAll(/^```console\n\$ (.*?)\n(.*?)^```/gms)].map((match) => match.slice(1));
+const commands = [...page.matchAll(/^```sh\n(.*?)\n```/gms)].flatMap((match) => match[1].split('\n'));
+
+test.each(sessions)('%s prints what the page shows', async (line, output) => {
+  const printed = await shell(line);
+  for (const part of output.split('…\n')) expect(printed).toContain(part);
+});
+
+test.each(commands)('%s runs', async (line) => {
+  expect(await shell(line)).toContain('Admitted');
+});
+
+test('the page names every flag', async () => {
+  const help = (await shell('npx atomic-bucket simulate -h')) + (await shell('npx atomic-bucket plan -h'));
+  for (const flag of help.match(/--[a-z-]+/g)) expect(page).toContain(`\`${flag}`);
+});
