@@ -1,0 +1,48 @@
+import { once } from 'node:events';
+import { createReadStream } from 'node:fs';
+import { createInterface } from 'node:readline';
+import { createGunzip } from 'node:zlib';
+import { caseInput, caseResult } from '../lib/isolate.js';
+
+/** With `flags`, the command replays the file. Without, `readline` counts its lines. */
+export interface ReadCase {
+  file: string;
+  flags?: string[];
+}
+
+export interface ReadResult {
+  ms: number;
+  peakBytes: number;
+  lines: number;
+  denied: number;
+}
+
+type Counts = Pick<ReadResult, 'lines' | 'denied'>;
+
+/** Listens for lines, which is faster than iterating over them. */
+async function countLines(file: string): Promise<Counts> {
+  const stream = createReadStream(file);
+  const reader = createInterface({ input: file.endsWith('.gz') ? stream.pipe(createGunzip()) : stream });
+  let lines = 0;
+  reader.on('line', () => lines++);
+  await once(reader, 'close');
+  return { lines, denied: 0 };
+}
+
+/** Runs the built command in this process, loading included. */
+async function replay(file: string, flags: string[]): Promise<Counts> {
+  let output = '';
+  console.log = (text: string) => {
+    output = text;
+  };
+  process.argv.splice(2, Infinity, 'simulate', file, '--json', ...flags);
+  await import(new URL('../../../dist/cli.js', import.meta.url).href);
+  const { offered, denied } = JSON.parse(output);
+  return { lines: offered, denied };
+}
+
+const { file, flags } = caseInput<ReadCase>();
+const start = performance.now();
+const counts = await (flags ? replay(file, flags) : countLines(file));
+const ms = performance.now() - start;
+caseResult({ ...counts, ms, peakBytes: process.resourceUsage().maxRSS * 1024 } satisfies ReadResult);
