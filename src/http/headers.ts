@@ -1,0 +1,76 @@
+import { outOfRange, wrongType } from '../limiters/checks.js';
+import type { Decision, Limit } from '../limiters/types.js';
+import type { HeaderAccess } from './framework.js';
+
+export type HeaderWriter<Reply> = (reply: Reply, limit: Limit, decision: Decision) => void;
+
+const LARGEST_FIELD_INTEGER = 999_999_999_999_999;
+/** Keeps a quotient that is whole in decimal from being rounded up for an error in its last bit. */
+const ROUNDING_SLACK = 1 - 1e-15;
+
+/** Whole seconds, rounded up, as a structured field can hold them. */
+function seconds(ms: number): number {
+  return Math.min(Math.ceil(ms / 1000), LARGEST_FIELD_INTEGER);
+}
+
+/** The value of `Retry-After`; `undefined` if the request was admitted or never can be. */
+export function retryAfterSeconds({ allowed, retryAfterMs }: Decision): number | undefined {
+  return allowed || retryAfterMs === Infinity ? undefined : Math.max(1, seconds(retryAfterMs));
+}
+
+function resetSeconds(decision: Decision): number {
+  return retryAfterSeconds(decision) ?? seconds(decision.resetAfterMs);
+}
+
+function quote(name: unknown): string {
+  if (typeof name !== 'string') throw wrongType('name', 'a string', name);
+  if (!/^[ -~]+$/.test(name)) throw outOfRange('name', 'printable ASCII, as a header requires', name);
+  return `"${name.replace(/["\\]/g, '\\$&')}"`;
+}
+
+/** `RateLimit` and `RateLimit-Policy`, as in revision 10 of the IETF draft. Stacked limiters append. */
+function standardWriter<Reply>(access: HeaderAccess<Reply>, name: string | undefined): HeaderWriter<Reply> {
+  return (reply, { capacity, rate, per }, decision) => {
+    const fillSeconds = Math.max(1, seconds(((capacity * per) / rate) * ROUNDING_SLACK));
+    const policy = `;q=${Math.floor(capacity)};w=${fillSeconds}`;
+    const state = `;r=${decision.remaining};t=${resetSeconds(decision)}`;
+    const earlier = access.getHeader(reply, 'ratelimit');
+    if (earlier === undefined) {
+      access.setHeader(reply, 'ratelimit-policy', (name ?? '"default"') + policy);
+      access.setHeader(reply, 'ratelimit', (name ?? '"default"') + state);
+      return;
+    }
+    // A client pairs the two headers by name, so unnamed policies are numbered.
+    const label = name ?? `"default-${String(earlier).split(',').length + 1}"`;
+    const policies = access.getHeader(reply, 'ratelimit-policy');
+    access.setHeader(reply, 'ratelimit-policy', (policies ? `${policies}, ` : '') + label + policy);
+    access.setHeader(reply, 'ratelimit', `${earlier}, ${label}${state}`);
+  };
+}
+
+/** `X-RateLimit-*` has room for one limit: that which refused, or else that with the least left. */
+function legacyWriter<Reply>(access: HeaderAccess<Reply>): HeaderWriter<Reply> {
+  return (reply, limit, decision) => {
+    const earlier = access.getHeader(reply, 'x-ratelimit-remaining');
+    if (earlier !== undefined && decision.allowed && Number(earlier) < decision.remaining) return;
+    const waitMs = retryAfterSeconds(decision) === undefined ? decision.resetAfterMs : decision.retryAfterMs;
+    access.setHeader(reply, 'x-ratelimit-limit', `${Math.floor(limit.capacity)}`);
+    access.setHeader(reply, 'x-ratelimit-remaining', `${decision.remaining}`);
+    access.setHeader(reply, 'x-ratelimit-reset', `${seconds(Date.now() + waitMs)}`);
+  };
+}
+
+/** Checks the `headers` and `name` options, and gives the writers they ask for. */
+export function headerWriters<Reply>(
+  access: HeaderAccess<Reply>,
+  style: unknown = 'standard',
+  name?: unknown,
+): HeaderWriter<Reply>[] {
+  const standard = standardWriter(access, name === undefined ? undefined : quote(name));
+  if (style === 'standard') return [standard];
+  if (style === 'legacy') return [legacyWriter(access)];
+  if (style === 'both') return [standard, legacyWriter(access)];
+  if (style === false) return [];
+  const expected = "'standard', 'legacy', 'both' or false";
+  throw (typeof style === 'string' ? outOfRange : wrongType)('headers', expected, style);
+}

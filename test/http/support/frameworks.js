@@ -1,0 +1,150 @@
+import { createServer } from 'node:http';
+import { createAdaptorServer } from '@hono/node-server';
+import { rateLimit as forExpress } from 'atomic-bucket/express';
+import { rateLimit as forFastify } from 'atomic-bucket/fastify';
+import { rateLimit as forHono } from 'atomic-bucket/hono';
+import { rateLimit as forHttp } from 'atomic-bucket/http';
+import { rateLimit as forKoa } from 'atomic-bucket/koa';
+import express5 from 'express';
+import express4 from 'express4';
+import Fastify from 'fastify';
+import { Hono } from 'hono';
+import Koa3 from 'koa';
+import Koa2 from 'koa2';
+import { listen } from './client.js';
+
+// Each `build` makes the same app: the limits in order, then `handle(nodeRequest, rateLimit)`, which gives
+// `{ status, body }`. Its error handler records the error and answers 500.
+
+function expressFramework(name, express) {
+  return {
+    name,
+    build(limits, { behindProxy, handle, errors }) {
+      const app = express();
+      if (behindProxy) app.set('trust proxy', 'loopback');
+      for (const options of limits) app.use(forExpress(options));
+      app.use(async (req, res) => {
+        const { status, body } = await handle(req, req.rateLimit);
+        res.status(status).end(body);
+      });
+      app.use((error, _req, res, _next) => {
+        errors.push(error);
+        if (!res.headersSent) res.status(500).end();
+      });
+      return createServer(app);
+    },
+    header: (req, header) => req.headers[header],
+    status: (_req, res) => res.statusCode,
+    answer: (text, status) => (_req, res) => (status ? res.status(status) : res).send(text),
+  };
+}
+
+const fastify = {
+  name: 'Fastify',
+  async build(limits, { behindProxy, handle, errors }) {
+    const stream = { write: (line) => errors.push(JSON.parse(line).err) };
+    const app = Fastify({ trustProxy: behindProxy ? 'loopback' : false, logger: { level: 'error', stream } });
+    for (const options of limits) app.register(forFastify, options);
+    app.all('/*', async (request, reply) => {
+      const { status, body } = await handle(request.raw, request.rateLimit);
+      return reply.code(status).send(body);
+    });
+    app.setErrorHandler((error, _request, reply) => {
+      errors.push(error);
+      reply.code(500).send();
+    });
+    await app.ready();
+    return app.server;
+  },
+  header: (request, header) => request.headers[header],
+  status: (_request, reply) => reply.statusCode,
+  answer: (text, status) => (_request, reply) => (status ? reply.code(status) : reply).send(text),
+  refusal: (statusCode, message) => JSON.stringify({ statusCode, error: message, message }),
+};
+
+const hono = {
+  name: 'Hono',
+  build(limits, { behindProxy, handle, errors }) {
+    const app = new Hono();
+    for (const options of limits)
+      app.use(forHono(behindProxy ? { trustProxy: 'loopback', ...options } : options));
+    app.all('*', async (c) => {
+      const { status, body } = await handle(c.env.incoming, c.get('rateLimit'));
+      return new Response(body, { status });
+    });
+    app.onError((error, c) => {
+      errors.push(error);
+      return c.body(null, 500);
+    });
+    return createAdaptorServer({ fetch: app.fetch });
+  },
+  header: (c, header) => c.req.header(header),
+  status: (c) => c.res.status,
+  answer: (text, status) => (c) => c.text(text, status),
+};
+
+const koaFramework = (name, Koa) => ({
+  name,
+  build(limits, { behindProxy, handle, errors }) {
+    const app = new Koa(behindProxy ? { proxy: true, maxIpsCount: 1 } : {});
+    for (const options of limits) app.use(forKoa(options));
+    app.use(async (ctx) => Object.assign(ctx, await handle(ctx.req, ctx.state.rateLimit)));
+    app.on('error', (error) => errors.push(error));
+    return createServer(app.callback());
+  },
+  header: (ctx, header) => ctx.headers[header],
+  status: (ctx) => ctx.status,
+  answer: (body, status) => (ctx) => Object.assign(ctx, status ? { status, body } : { body }),
+});
+
+const http = {
+  name: 'node:http',
+  build(limits, { behindProxy, handle, errors }) {
+    const shared = {
+      trustProxy: behindProxy ? 'loopback' : undefined,
+      onError(error, _req, res) {
+        errors.push(error);
+        if (!res.headersSent) res.writeHead(500).end();
+      },
+    };
+    async function handler(req, res) {
+      const { status, body } = await handle(req, req.rateLimit);
+      res.writeHead(status).end(body);
+    }
+    return createServer(
+      limits.reduceRight((inner, options) => forHttp({ ...shared, ...options }, inner), handler),
+    );
+  },
+  header: (req, header) => req.headers[header],
+  status: (_req, res) => res.statusCode,
+  answer: (text, status) => (_req, res) => res.writeHead(status ?? res.statusCode).end(text),
+};
+
+/** Answers with the status asked for in `x-status`, and the request's `rateLimit` as JSON. */
+function echo(request, info) {
+  return { status: Number(request.headers['x-status'] ?? 200), body: JSON.stringify(info ?? null) };
+}
+
+export const frameworks = [
+  expressFramework('Express 5', express5),
+  expressFramework('Express 4', express4),
+  fastify,
+  hono,
+  koaFramework('Koa 3', Koa3),
+  koaFramework('Koa 2', Koa2),
+  http,
+].map((framework) => ({
+  refusal: (_status, message) => message,
+  ...framework,
+  /** Serves one limit, or a stack of them. `handled` lists the URLs that reached the handler. */
+  async serve(limits, { behindProxy = false, handler = echo, path } = {}) {
+    const errors = [];
+    const handled = [];
+    const handle = (request, info) => {
+      handled.push(request.url);
+      return handler(request, info);
+    };
+    const server = await framework.build([limits].flat(), { behindProxy, handle, errors });
+    return { target: await listen(server, path), server, errors, handled };
+  },
+}));
