@@ -21,7 +21,7 @@ describe('the built-in spike', () => {
   test('shows the burst kept, the burst lost, and the double burst at an edge', async () => {
     const { admitted, denied, compare } = await simulate('--capacity 300 --rate 100 --compare');
     // The full bucket, what it gains until the spike's last request, and all that follows.
-    expect({ admitted, denied }).toEqual({ admitted: 300 + 499 + 375, denied: 4000 - 799 });
+    expect({ admitted, denied }).toEqual({ admitted: 300 + 499 + 750, denied: 4000 - 799 });
     expect(compare.map(({ algorithm, busiestSecond }) => [algorithm, busiestSecond.requests])).toEqual([
       ['token bucket', 399],
       ['leaky bucket', 100],

@@ -25,8 +25,16 @@ function parseRow(text: string, delimiter: string): Papa.ParseResult<string[]> {
   return hasHiddenQuote ? parser.parse(text.replaceAll(`${delimiter} "`, `${delimiter}"`), 0, false) : result;
 }
 
+function isWrapped(piece: string): boolean {
+  return piece.length > 1 && piece[0] === '"' && piece.at(-1) === '"';
+}
+
 function cellsOf(text: string, delimiter: string): string[] {
-  if (!text.includes('"')) return text.split(delimiter);
+  const pieces = text.split(delimiter);
+  if (!text.includes('"')) return pieces;
+  // The parser is slow to start, and is not needed where quotes only wrap whole values.
+  const unwrapped = pieces.map((piece) => (isWrapped(piece) ? piece.slice(1, -1) : piece));
+  if (!unwrapped.some((cell) => cell.includes('"'))) return unwrapped;
   const { data, errors } = parseRow(text, delimiter);
   if (errors.length === 0 && data.length === 1) return data[0];
   if (errors[0]?.code === 'MissingQuotes') throw OPEN_QUOTE;
@@ -37,7 +45,7 @@ function cellsOf(text: string, delimiter: string): string[] {
 export function readHeader(text: string): Header {
   const readings = DELIMITERS.map((delimiter) => ({
     delimiter,
-    names: parseRow(text, delimiter).data[0].map((name) => name.trim()),
+    names: parseRow(text.replace(/^\ufeff/, ''), delimiter).data[0].map((name) => name.trim()),
   }));
   return readings.reduce((best, next) => (next.names.length > best.names.length ? next : best));
 }

@@ -1,3 +1,4 @@
+import { StringDecoder } from 'node:string_decoder';
 import { Failure } from '../errors.js';
 
 const MAX_LINE_LENGTH = 16_000_000;
@@ -5,11 +6,11 @@ const LINE_END = /\r\n?|\n/;
 
 /** Yields the lines of UTF-8 text in batches. Unlike `readline`, it bounds the length of a line. */
 export async function* lineBatches(bytes: AsyncIterable<Buffer>): AsyncGenerator<string[]> {
-  const decoder = new TextDecoder();
+  const decoder = new StringDecoder();
   let unfinished = '';
   let afterReturn = false;
   for await (const chunk of bytes) {
-    let text = decoder.decode(chunk, { stream: true });
+    let text = decoder.write(chunk);
     if (afterReturn && text.startsWith('\n')) text = text.slice(1);
     afterReturn = text.endsWith('\r');
     const lines = text.includes('\r') ? text.split(LINE_END) : text.split('\n');
@@ -20,5 +21,5 @@ export async function* lineBatches(bytes: AsyncIterable<Buffer>): AsyncGenerator
     unfinished = lines.pop() as string;
     yield lines;
   }
-  yield [unfinished + decoder.decode()];
+  yield [unfinished + decoder.end()];
 }

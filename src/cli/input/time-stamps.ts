@@ -74,7 +74,8 @@ export class TimeStamps {
   #parse(value: unknown): number {
     if (typeof value === 'number') return this.#fromNumber(value);
     if (typeof value !== 'string' || value.length > MAX_STAMP_LENGTH) throw notATime(value);
-    if (this.#head !== '' && value.startsWith(this.#head) && value.endsWith(this.#tail)) {
+    // On a slice of a line, indexOf is much faster than startsWith.
+    if (this.#head !== '' && value.indexOf(this.#head) === 0 && value.endsWith(this.#tail)) {
       const time = this.#minute + readSeconds(value, this.#head.length, value.length - this.#tail.length);
       if (!Number.isNaN(time)) return time;
     }
