@@ -22,7 +22,9 @@ type Counts = Pick<ReadResult, 'lines' | 'denied'>;
 /** Listens for lines, which is faster than iterating over them. */
 async function countLines(file: string): Promise<Counts> {
   const stream = createReadStream(file);
-  const reader = createInterface({ input: file.endsWith('.gz') ? stream.pipe(createGunzip()) : stream });
+  // The command unzips in chunks of this size, so the baseline gets the same advantage.
+  const input = file.endsWith('.gz') ? stream.pipe(createGunzip({ chunkSize: 64 * 1024 })) : stream;
+  const reader = createInterface({ input });
   let lines = 0;
   reader.on('line', () => lines++);
   await once(reader, 'close');
