@@ -1,0 +1,83 @@
+import { spawnSync } from 'node:child_process';
+import { cpSync, mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { describe, expect, test } from 'vitest';
+import { run } from '../support/process.js';
+
+const CYCLE = 'acceptance cycle';
+
+/** For each model and scenario, the guards that it needs, and the check that fails without each. */
+const MODELS = {
+  'table.pml': {
+    ONE_NEW_KEY: { NO_VERSION_CHECK: 'storedOnce' },
+    FORGETTING: { NO_SPARING_TAGS: 'insertsEnd' },
+    REFILL: { NO_TAG: 'debtKept', NO_BATCH_TAG_CHECK: 'withinBound' },
+    EVICTION: {
+      NO_SALT: 'withinBound',
+      NO_FLOOR_FIRST: 'debtKept',
+      NO_FLOOR_AFTER_SCAN: 'withinBound',
+      NO_FIND_RECHECK: 'debtKept',
+    },
+    SPLIT: {
+      NO_FREEZE: 'debtKept',
+      NO_FREEZE_RECHECK: 'debtKept',
+      NO_COPY_OVER_ZERO: 'debtKept',
+      NO_ABSENCE_CHECK: 'debtShown',
+      NO_HELPING: CYCLE,
+    },
+    LAST_GROUP: { NO_FLOOR_COPY: 'debtKept' },
+    TWO_SPLITS: {},
+  },
+  'limit.pml': {
+    TWO_TAKES: { NO_WORD_BEFORE_CLOCK: 'deniedTruly', NO_CLOCK_AFTER_RACE: 'deniedTruly' },
+    NEW_RATE: {
+      NO_PENDING: 'lineNeverFalls',
+      NO_NOTICE: 'lineNeverFalls',
+      NO_HEAD_AFTER_CLOCK: 'withinBound',
+      NO_HEAD_RECHECK: 'lineNeverFalls',
+      NO_HEAD_VERSION: 'lineNeverFalls',
+    },
+  },
+};
+
+const missing = ['spin', 'cc'].filter((program) => spawnSync(program, ['-V']).error !== undefined);
+
+/** Searches a model's states up to the first error, and resolves with the verifier's report. */
+async function search(model, switches) {
+  const cwd = mkdtempSync(join(tmpdir(), 'atomic-bucket-spin-'));
+  try {
+    cpSync(new URL('.', import.meta.url), cwd, { recursive: true });
+    await run('spin', [...switches.map((name) => `-D${name}`), '-a', model], { cwd });
+    // Optimising would take longer than it saves.
+    await run('cc', ['-w', '-O0', '-DNOFAIR', '-DMEMLIM=1024', '-o', 'pan', 'pan.c'], { cwd });
+    return (await run(join(cwd, 'pan'), ['-a', '-n', '-w21'], { cwd })).stdout;
+  } finally {
+    rmSync(cwd, { recursive: true });
+  }
+}
+
+test.runIf(process.env.CI)('CI has spin and cc', () => {
+  expect(missing).toEqual([]);
+});
+
+describe.skipIf(missing.length > 0).each(Object.entries(MODELS))(
+  '%s (needs spin and cc)',
+  (model, scenarios) => {
+    describe.each(Object.entries(scenarios))('%s', (scenario, guards) => {
+      test('holds in every interleaving', async () => {
+        const report = await search(model, [scenario]);
+        expect(report).toMatch(/Full statespace search/);
+        expect(report).toMatch(/errors: 0\n/);
+        // A search that runs out of depth or memory reports no errors too.
+        expect(report).not.toMatch(/depth too small|not completed|out of memory|MEMLIM/);
+        expect(Number(/(\d+) states, stored/.exec(report)[1])).toBeGreaterThan(1000);
+      });
+
+      test.each(Object.entries(guards))('with %s, fails: %s', async (guard, check) => {
+        const report = await search(model, [scenario, guard]);
+        expect(/^pan:1: (?:assertion violated )?(.+) \(at depth/m.exec(report)?.[1]).toBe(check);
+      });
+    });
+  },
+);
