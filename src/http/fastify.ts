@@ -6,7 +6,13 @@ import type {
   FastifyRequest,
   HookHandlerDoneFunction,
 } from 'fastify';
-import { createHookedGuard, type Hook, type HookedGuard, type RateLimitOptions } from './fastify-guard.js';
+import {
+  createHookedGuard,
+  HOOKS,
+  type Hook,
+  type HookedGuard,
+  type RateLimitOptions,
+} from './fastify-guard.js';
 import { runGuard } from './guard.js';
 import { checkAdapterOptions } from './settings.js';
 import type { RateLimitInfo } from './types.js';
@@ -79,46 +85,43 @@ async function plugin(app: FastifyInstance, options: RateLimitOptions): Promise<
   const own = hasLimit ? [createHookedGuard(options)] : denyOnly;
   const routeGuards = routeGuardMaker(options);
   const plans = new WeakMap<RouteConfig, HookedGuard[]>();
-  const hooksInUse = new Set<Hook>();
+  const installed = new Set<Hook>();
+  // `onRoute` misses routes declared before the plugin loads, as when `register` is not awaited.
+  const missedRoutes = app.printRoutes() !== '(empty tree)';
+  let routesDiffer = missedRoutes;
 
-  function planFor(config: RouteConfig): HookedGuard[] {
+  function planFor({ routeOptions: { config } }: FastifyRequest): HookedGuard[] {
+    let plan = plans.get(config);
+    if (plan !== undefined) return plan;
     const { rateLimit: limits, method, url } = config;
-    let plan = limits === false ? denyOnly : own;
+    plan = limits === false ? denyOnly : own;
     if (limits !== undefined && limits !== false && !claimed.has(config)) {
       plan = [...own, ...routeGuards(limits, method, url)];
       claimed.add(config);
     }
-    for (const { hook } of plan) hooksInUse.add(hook);
     plans.set(config, plan);
     return plan;
   }
 
-  function run(
-    hook: Hook,
-    request: FastifyRequest,
-    reply: FastifyReply,
-    done: HookHandlerDoneFunction,
-  ): void {
-    const { config } = request.routeOptions;
-    runInTurn(plans.get(config) ?? planFor(config), 0, hook, request, reply, done);
-  }
-
-  function runIfUsed(hook: Hook): (...args: [FastifyRequest, FastifyReply, HookHandlerDoneFunction]) => void {
-    return (request, reply, done) => (hooksInUse.has(hook) ? run(hook, request, reply, done) : done());
+  /** Hooks go on the instance, to cover missed routes and 404s. Each slows every request, so none is idle. */
+  function install(hook: Hook): void {
+    if (installed.has(hook)) return;
+    installed.add(hook);
+    const run = (request: FastifyRequest, reply: FastifyReply, done: HookHandlerDoneFunction): void =>
+      runInTurn(routesDiffer ? planFor(request) : own, 0, hook, request, reply, done);
+    if (hook === 'preParsing')
+      app.addHook(hook, (request, reply, _payload, done) => run(request, reply, done));
+    else app.addHook(hook as 'onRequest', run);
   }
 
   if (!app.hasRequestDecorator('rateLimit')) app.decorateRequest('rateLimit', undefined);
-  // `onRoute` misses routes declared before the plugin has loaded, so it only brings errors forward to
-  // start-up. The work is done in hooks on the instance, which also cover requests that match no route.
+  for (const hook of missedRoutes ? HOOKS : [own[0].hook]) install(hook);
   app.addHook('onRoute', ({ config, method, url }) => {
-    if (config?.rateLimit !== undefined && config.rateLimit !== false)
-      routeGuards(config.rateLimit, method, url);
+    const limits = config?.rateLimit;
+    if (limits === undefined) return;
+    routesDiffer = true;
+    if (limits !== false) for (const { hook } of routeGuards(limits, method, url)) install(hook);
   });
-  const preParsing = runIfUsed('preParsing');
-  app.addHook('onRequest', (request, reply, done) => run('onRequest', request, reply, done));
-  app.addHook('preParsing', (request, reply, _payload, done) => preParsing(request, reply, done));
-  app.addHook('preValidation', runIfUsed('preValidation'));
-  app.addHook('preHandler', runIfUsed('preHandler'));
 }
 
 /**

@@ -17,6 +17,14 @@ const FORBIDDEN = 403;
 /** What nginx logs for a client that hung up. */
 const CLIENT_CLOSED = 499;
 
+/** Field by field, since a spread costs as much as the decision did. */
+function describe(key: Key | undefined, decision: Decision): RateLimitInfo {
+  const { allowed, remaining, retryAfterMs, resetAfterMs, degraded } = decision;
+  const info: RateLimitInfo = { key, allowed, remaining, retryAfterMs, resetAfterMs };
+  if (degraded) info.degraded = degraded;
+  return info;
+}
+
 /** The whole policy of one `rateLimit` call, for any framework. */
 export function createGuard<Request, Reply>(
   framework: Framework<Request, Reply>,
@@ -25,7 +33,7 @@ export function createGuard<Request, Reply>(
   const { onLimited, refundWhen } = options;
   const writers = headerWriters(framework, options.headers, options.name);
   const settings = parseSettings(options);
-  const { allow, deny, ipv6Prefix, maxWaitMs, statusCode, dryRun } = settings;
+  const { fixed, ownLimit, allow, deny, ipv6Prefix, maxWaitMs, statusCode, dryRun } = settings;
   let seenForwarded = false;
 
   function watchForProxy(request: Request): void {
@@ -44,15 +52,19 @@ export function createGuard<Request, Reply>(
     }
     if (client !== undefined && allow?.has(client)) return true;
     const address = (client && addressKey(client, ipv6Prefix)) as string;
-    return after(settings.skip(request, address), (skipped) => skipped || resolve(request, reply, address));
+    if (fixed === undefined) return consult(request, reply, address);
+    return charge(request, reply, fixed.limiter, fixed.key ?? address, fixed.cost);
   }
 
-  function resolve(request: Request, reply: Reply, address: string): MaybeAsync<boolean> {
-    return after(settings.key === undefined ? address : settings.key(request, address), (key) =>
-      after(settings.limiter(request, address), (limiter) =>
-        after(settings.cost(request, address), (cost) => charge(request, reply, limiter, key, cost)),
-      ),
-    );
+  function consult(request: Request, reply: Reply, address: string): MaybeAsync<boolean> {
+    return after(settings.skip(request, address), (skipped) => {
+      if (skipped) return true;
+      return after(settings.key === undefined ? address : settings.key(request, address), (key) =>
+        after(settings.limiter(request, address), (limiter) =>
+          after(settings.cost(request, address), (cost) => charge(request, reply, limiter, key, cost)),
+        ),
+      );
+    });
   }
 
   function charge(
@@ -75,9 +87,9 @@ export function createGuard<Request, Reply>(
         framework.setStatus(reply, CLIENT_CLOSED);
         return false;
       }
-      const info = { key, ...decision };
+      const info = describe(key, decision);
       framework.expose(request, info);
-      for (const write of writers) write(reply, bucket, decision);
+      for (const write of writers) write(reply, ownLimit ?? bucket, decision);
       if (!decision.allowed) return dryRun || limit(request, reply, info);
       if (refundWhen !== undefined) refundLater(request, reply, bucket, cost);
       return true;

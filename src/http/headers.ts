@@ -8,9 +8,13 @@ const LARGEST_FIELD_INTEGER = 999_999_999_999_999;
 /** Keeps a quotient that is whole in decimal from being rounded up for an error in its last bit. */
 const ROUNDING_SLACK = 1 - 1e-15;
 
-/** Whole seconds, rounded up, as a structured field can hold them. */
+/** Rounded down, and no more than a structured field can hold. */
+function whole(value: number): number {
+  return Math.min(Math.floor(value), LARGEST_FIELD_INTEGER);
+}
+
 function seconds(ms: number): number {
-  return Math.min(Math.ceil(ms / 1000), LARGEST_FIELD_INTEGER);
+  return whole(Math.ceil(ms / 1000));
 }
 
 /** The value of `Retry-After`; `undefined` if the request was admitted or never can be. */
@@ -30,20 +34,25 @@ function quote(name: unknown): string {
 
 /** `RateLimit` and `RateLimit-Policy`, as in revision 10 of the IETF draft. Stacked limiters append. */
 function standardWriter<Reply>(access: HeaderAccess<Reply>, name: string | undefined): HeaderWriter<Reply> {
+  const first = name ?? '"default"';
+  let last = { capacity: 0, rate: 0, per: 0, policy: '', header: '' };
   return (reply, { capacity, rate, per }, decision) => {
-    const fillSeconds = Math.max(1, seconds(((capacity * per) / rate) * ROUNDING_SLACK));
-    const policy = `;q=${Math.floor(capacity)};w=${fillSeconds}`;
-    const state = `;r=${decision.remaining};t=${resetSeconds(decision)}`;
+    if (capacity !== last.capacity || rate !== last.rate || per !== last.per) {
+      const fillSeconds = Math.max(1, seconds(((capacity * per) / rate) * ROUNDING_SLACK));
+      const policy = `;q=${whole(capacity)};w=${fillSeconds}`;
+      last = { capacity, rate, per, policy, header: first + policy };
+    }
+    const state = `;r=${whole(decision.remaining)};t=${resetSeconds(decision)}`;
     const earlier = access.getHeader(reply, 'ratelimit');
     if (earlier === undefined) {
-      access.setHeader(reply, 'ratelimit-policy', (name ?? '"default"') + policy);
-      access.setHeader(reply, 'ratelimit', (name ?? '"default"') + state);
+      access.setHeader(reply, 'ratelimit-policy', last.header);
+      access.setHeader(reply, 'ratelimit', first + state);
       return;
     }
     // A client pairs the two headers by name, so unnamed policies are numbered.
     const label = name ?? `"default-${String(earlier).split(',').length + 1}"`;
     const policies = access.getHeader(reply, 'ratelimit-policy');
-    access.setHeader(reply, 'ratelimit-policy', (policies ? `${policies}, ` : '') + label + policy);
+    access.setHeader(reply, 'ratelimit-policy', (policies ? `${policies}, ` : '') + label + last.policy);
     access.setHeader(reply, 'ratelimit', `${earlier}, ${label}${state}`);
   };
 }
@@ -54,8 +63,8 @@ function legacyWriter<Reply>(access: HeaderAccess<Reply>): HeaderWriter<Reply> {
     const earlier = access.getHeader(reply, 'x-ratelimit-remaining');
     if (earlier !== undefined && decision.allowed && Number(earlier) < decision.remaining) return;
     const waitMs = retryAfterSeconds(decision) === undefined ? decision.resetAfterMs : decision.retryAfterMs;
-    access.setHeader(reply, 'x-ratelimit-limit', `${Math.floor(limit.capacity)}`);
-    access.setHeader(reply, 'x-ratelimit-remaining', `${decision.remaining}`);
+    access.setHeader(reply, 'x-ratelimit-limit', `${whole(limit.capacity)}`);
+    access.setHeader(reply, 'x-ratelimit-remaining', `${whole(decision.remaining)}`);
     access.setHeader(reply, 'x-ratelimit-reset', `${seconds(Date.now() + waitMs)}`);
   };
 }

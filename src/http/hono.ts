@@ -97,7 +97,9 @@ export function rateLimit(options: RateLimitOptions): MiddlewareHandler {
     return after<boolean, unknown>(guard(c, c), (admitted) => {
       if (!admitted) return c.finalized ? c.res : c.body(null);
       const finish = refundWhen && finishListeners.get(c);
-      return finish ? next().then(finish) : next();
+      if (finish === undefined) return next();
+      finishListeners.delete(c);
+      return next().then(finish);
     }) as ReturnType<MiddlewareHandler>;
   };
 }

@@ -19,7 +19,7 @@ export interface LimitedRequest extends IncomingMessage {
 /** The options of `rateLimit` for `node:http`. */
 export interface RateLimitOptions extends ReplyOptions<LimitedRequest, ServerResponse>, ProxyOptions {
   /**
-   * Takes an error from a callback or the limiter, and answers the request unless `response.headersSent`.
+   * Answers a request for which a callback or the limiter failed.
    * Default: a process warning and status 500.
    */
   onError?: (error: Error, request: LimitedRequest, response: ServerResponse) => void;
@@ -58,7 +58,7 @@ export function rateLimit(
       expose(request, info) {
         request.rateLimit = info;
       },
-      reportLate: onError,
+      reportLate: warnOfError,
     },
     options,
   );

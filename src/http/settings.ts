@@ -1,4 +1,4 @@
-import { KeyedTokenBucket } from 'atomic-bucket';
+import { KeyedTokenBucket, type KeyedTokenBucketOptions } from 'atomic-bucket';
 import {
   badNumber,
   checkAmount,
@@ -7,8 +7,8 @@ import {
   checkOptions,
   wrongType,
 } from '../limiters/checks.js';
-import { LIMIT_OPTIONS } from '../limiters/limit.js';
-import type { LimitOptions } from '../limiters/types.js';
+import { LIMIT_OPTIONS, parseLimit } from '../limiters/limit.js';
+import type { Key, LimitOptions } from '../limiters/types.js';
 import { AddressSet } from './address-set.js';
 import { after, type MaybeAsync } from './maybe-async.js';
 import type { CommonOptions, PerRequest, ReplyOptions, RequestLimiter } from './types.js';
@@ -72,7 +72,7 @@ function chooseLimiter<Request>(options: CommonOptions<Request>): PerRequest<Req
     if (capacity === undefined && rate === undefined) {
       throw new TypeError('rateLimit needs capacity and rate, or a limiter');
     }
-    return new KeyedTokenBucket({ ...({ capacity, rate, per } as LimitOptions), clock });
+    return new KeyedTokenBucket({ capacity, rate, per, clock } as KeyedTokenBucketOptions);
   }
   const extra = OWN_LIMIT_OPTIONS.find((name) => options[name as keyof LimitOptions] !== undefined);
   if (extra !== undefined) throw new TypeError(`${extra} cannot be set beside limiter, which has its own`);
@@ -92,8 +92,16 @@ export function parseSettings<Request>(options: CommonOptions<Request>) {
   } = options;
   if (!(typeof maxWaitMs === 'number' && maxWaitMs >= 0))
     throw badNumber('maxWaitMs', '0 or more', maxWaitMs);
+  const limiter = chooseLimiter(options);
+  const fixed = skip === false && [key, limiter, cost].every((option) => typeof option !== 'function');
   return {
-    key: key === undefined ? undefined : getter<Request, string | number>(key, checkKey),
+    /** Set when no callback has a say in a request. */
+    fixed: fixed
+      ? { key: key as Key | undefined, limiter: limiter as RequestLimiter, cost: cost as number }
+      : undefined,
+    /** A limit that only this middleware holds cannot change, so it is read once. */
+    ownLimit: options.limiter === undefined ? parseLimit(options as LimitOptions) : undefined,
+    key: key === undefined ? undefined : getter<Request, Key>(key, checkKey),
     cost: getter<Request, number>(cost, checkCost),
     skip: getter<Request, boolean>(typeof skip === 'function' ? skip : checkBoolean('skip', skip), Boolean),
     allow: addressSet('allow', options.allow),
@@ -102,6 +110,6 @@ export function parseSettings<Request>(options: CommonOptions<Request>) {
     statusCode: checkInteger('statusCode', statusCode, 200, 599),
     dryRun: checkBoolean('dryRun', dryRun),
     maxWaitMs: dryRun ? 0 : maxWaitMs,
-    limiter: getter<Request, RequestLimiter>(chooseLimiter(options), checkLimiter),
+    limiter: getter<Request, RequestLimiter>(limiter, checkLimiter),
   };
 }

@@ -29,8 +29,9 @@ export interface RateLimitInfo extends Decision {
 
 /** The options that are the same in every framework. */
 export interface CommonOptions<Request> extends Partial<LimitOptions> {
-  /** The clock of a limit given by `capacity` and `rate`. */
-  clock?: ManualClock;
+  // Typed by its shape, so that Fastify's route config agrees between the ESM and CJS declarations.
+  /** A `ManualClock` for a limit given by `capacity` and `rate`. */
+  clock?: Pick<ManualClock, 'now' | 'advance'>;
   /** The limiter to charge, in place of `capacity` and `rate`. */
   limiter?: PerRequest<Request, RequestLimiter>;
   /** Picks the bucket of a keyed limiter. Default: the address. `undefined` is an error. */

@@ -122,6 +122,13 @@ describe('Hono', () => {
     expect(replies[3].headers.has('retry-after')).toBe(true);
   });
 
+  test('under app.request(), a limiter that skips does not repeat the refund of another', async () => {
+    const limiter = new TokenBucket({ ...slow(5), initialTokens: 2 });
+    const refunding = (skip) => forHono({ limiter, skip, refundWhen: () => true });
+    await new Hono().use(refunding(false), refunding(true)).request('/');
+    expect(limiter.getAvailableTokens()).toBe(2);
+  });
+
   test('a path with no route is refused too, and keeps the headers of earlier middleware', async () => {
     const bare = new Hono().use(forHono(slow(1)));
     expect(await statuses(await listen(createAdaptorServer(bare)), 2)).toEqual([404, 429]);

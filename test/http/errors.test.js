@@ -41,7 +41,8 @@ describe.each(frameworks)('$name', ({ name, serve }) => {
       const warnings = captureWarnings();
       const { target, errors } = await serve({ ...slow(1), refundWhen: failing(new Error('too late')) });
       expect(await statuses(target, 2)).toEqual([200, 429]);
-      const reports = () => (name === 'Hono' ? warnings : errors.map(({ message }) => message));
+      const reports = () =>
+        ['Hono', 'node:http'].includes(name) ? warnings : errors.map(({ message }) => message);
       await eventually(() => expect(reports()).toEqual([expect.stringContaining('too late')]));
     });
   });

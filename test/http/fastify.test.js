@@ -3,7 +3,7 @@ import { connect, constants } from 'node:http2';
 import { KeyedTokenBucket, ManualClock, TokenBucket } from 'atomic-bucket';
 import { rateLimit } from 'atomic-bucket/fastify';
 import Fastify from 'fastify';
-import { expect, onTestFinished, test, vi } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { eventually, fields, listen, send, statuses } from './support/client.js';
 import { slow } from './support/limiters.js';
 
@@ -82,18 +82,34 @@ test('the plugin covers only the context that registers it', async () => {
   expect(await statuses(await start(app), requests)).toEqual([200, 429, 200, 200]);
 });
 
-test.each([
-  ['preParsing', undefined],
-  ['preValidation', 'ann'],
-  ['preHandler', 'ann'],
-])('a limit in %s sees the user in the body as %s', async (hook, user) => {
-  const app = Fastify().register(rateLimit, slow(9));
-  const key = (request) => String(request.body?.user);
-  app.post('/', limitedBy({ ...slow(1), hook, key }), (request) => [request.rateLimit.key, request.body]);
-  const login = { method: 'POST', headers: { 'content-type': 'application/json' }, body: '{"user":"ann"}' };
-  const target = await start(app);
-  expect(JSON.parse((await send(target, login)).body)).toEqual([String(user), { user: 'ann' }]);
-  expect((await send(target, login)).status).toBe(429);
+describe.each(['at once', 'after await', 'in a plugin'])('on a route declared %s', (when) => {
+  test.each([
+    ['preParsing', undefined],
+    ['preValidation', 'ann'],
+    ['preHandler', 'ann'],
+  ])('a limit in %s sees the user in the body as %s', async (hook, user) => {
+    const app = Fastify().register(rateLimit, slow(9));
+    const limit = limitedBy({ ...slow(1), hook, key: (request) => String(request.body?.user) });
+    const declare = async (scope) =>
+      void scope.post('/', limit, (request) => [request.rateLimit.key, request.body]);
+    if (when === 'after await') await app;
+    if (when === 'in a plugin') app.register(declare);
+    else declare(app);
+    const login = { method: 'POST', headers: { 'content-type': 'application/json' }, body: '{"user":"ann"}' };
+    const target = await start(app);
+    expect(JSON.parse((await send(target, login)).body)).toEqual([String(user), { user: 'ann' }]);
+    expect((await send(target, login)).status).toBe(429);
+  });
+});
+
+test("the plugin's limit in preHandler can use a route's authentication", async () => {
+  const app = await Fastify().register(rateLimit, {
+    ...slow(1),
+    hook: 'preHandler',
+    key: (request) => request.raw.user,
+  });
+  app.get('/:user', { onRequest: async ({ raw, params }) => Object.assign(raw, params) }, ok);
+  expect(await statuses(await start(app), paths('/ann', '/bob', '/ann'))).toEqual([200, 200, 429]);
 });
 
 test('onLimited may return its payload', async () => {

@@ -16,7 +16,11 @@ function written(limit, decision, { name, earlier = {} } = {}) {
 
 test('any limit and any name give fields that parse, in whole numbers', () => {
   const between = (min, max) => fc.double({ min, max, noNaN: true });
-  const limit = fc.record({ capacity: between(1e-6, 1e12), rate: between(3.2e-8, 1e10) });
+  // An `allOf` of pacers has no capacity.
+  const limit = fc.record({
+    capacity: fc.oneof(between(1e-6, 1e12), fc.constant(Infinity)),
+    rate: between(3.2e-8, 1e10),
+  });
   const ms = between(0, 3e22).map(Math.ceil);
   const decision = fc.record({
     allowed: fc.boolean(),

@@ -146,6 +146,14 @@ describe.each(frameworks)('$name', ({ serve, header, answer, refusal }) => {
     expect(handled).toHaveLength(3);
   });
 
+  test("handlers see that a limiter's answer was degraded", async () => {
+    const decision = { allowed: true, remaining: 0, retryAfterMs: 0, resetAfterMs: 0, degraded: true };
+    const { target } = await serve({
+      limiter: { capacity: 1, rate: 1, per: 1000, consume: async () => decision },
+    });
+    expect(JSON.parse((await send(target)).body)).toEqual({ key: '127.0.0.1', ...decision });
+  });
+
   test('statusCode changes the refusal', async () => {
     const { target } = await serve({ ...slow(1), statusCode: 503 });
     await send(target);

@@ -104,7 +104,7 @@ const http = {
       trustProxy: behindProxy ? 'loopback' : undefined,
       onError(error, _req, res) {
         errors.push(error);
-        if (!res.headersSent) res.writeHead(500).end();
+        res.writeHead(500).end();
       },
     };
     async function handler(req, res) {
