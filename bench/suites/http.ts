@@ -1,0 +1,122 @@
+import { spawnSync } from 'node:child_process';
+import { type Contender, measure, type Samples } from '../cases/http-load.js';
+import { figure, median, printTable, printTargets } from '../lib/report.js';
+
+const PEERS = { Express: 'express-rate-limit', Fastify: '@fastify/rate-limit' };
+const ROUNDS = 9;
+/** The differences that the targets compare are small, and need more. */
+const PEER_ROUNDS = 15;
+
+function cpuTitle(rounds: number): string {
+  return `µs of server CPU a request, median of ${rounds} rounds`;
+}
+
+/** Compares within each round, so that a slow spell of the machine cancels out. */
+function added(samples: Samples, base: Samples): number {
+  return median(samples.cpu.map((value, round) => value - base.cpu[round]));
+}
+
+function total({ cpu }: Samples): string {
+  return `${figure(median(cpu))} (${figure(Math.min(...cpu))} to ${figure(Math.max(...cpu))})`;
+}
+
+async function againstPeer(framework: keyof typeof PEERS, headers: Contender['headers']): Promise<void> {
+  const middlewares = ['bare', 'floor', 'ours', 'peer'] as const;
+  const all = await measure(
+    middlewares.map((middleware) => ({ framework, middleware, headers })),
+    PEER_ROUNDS,
+  );
+  const [bare, floor, ours, peer] = all;
+  const names = ['bare', 'headers only (the floor)', 'atomic-bucket', PEERS[framework]];
+  printTable(
+    `${framework}, ${headers} headers: ${cpuTitle(PEER_ROUNDS)}`,
+    ['Middleware', 'Total (range)', 'Added to bare', 'Above the floor'],
+    all.map((samples, index) => [
+      names[index],
+      total(samples),
+      added(samples, bare),
+      index ? added(samples, floor) : '',
+    ]),
+  );
+  printTargets(`${framework}, ${headers} headers: our cost over the peer's`, [
+    {
+      name: 'Added to bare',
+      value: added(ours, bare) / added(peer, bare),
+      atMost: framework === 'Express' ? 0.5 : 1,
+    },
+    { name: 'Above the floor', value: added(ours, floor) / added(peer, floor), atMost: 0.5 },
+  ]);
+}
+
+async function refusals(): Promise<void> {
+  const rows = [];
+  const targets = [];
+  for (const framework of ['Express', 'Fastify'] as const) {
+    const [ours, peer] = await measure(
+      [
+        { framework, middleware: 'ours', refusing: true },
+        { framework, middleware: 'peer', refusing: true },
+      ],
+      ROUNDS,
+    );
+    rows.push([`${framework}, atomic-bucket`, median(ours.perSecond), total(ours)]);
+    rows.push([`${framework}, ${PEERS[framework]}`, median(peer.perSecond), total(peer)]);
+    const value = median(ours.perSecond.map((rate, round) => rate / peer.perSecond[round]));
+    targets.push({ name: `Against ${PEERS[framework]}`, value, atLeast: 1.3 });
+  }
+  printTable('Refusals, each with its default body', ['Server', 'Refusals a second', cpuTitle(ROUNDS)], rows);
+  printTargets('Refusals a second', targets);
+}
+
+async function againstBare(framework: Contender['framework']): Promise<void> {
+  const middlewares = ['bare', 'floor', 'ours'] as const;
+  const [bare, floor, ours] = await measure(
+    middlewares.map((middleware) => ({ framework, middleware, headers: 'standard' })),
+    ROUNDS,
+  );
+  printTable(
+    `${framework}, standard headers: ${cpuTitle(ROUNDS)}`,
+    ['Bare (range)', 'Added by headers only', 'Added by atomic-bucket'],
+    [[total(bare), added(floor, bare), added(ours, bare)]],
+  );
+}
+
+async function manyClients(clients: Contender['clients']): Promise<void> {
+  const [bare, ...limited] = await measure(
+    [
+      { framework: 'Fastify', clients, middleware: 'bare' },
+      { framework: 'Fastify', clients, middleware: 'ours' },
+      { framework: 'Fastify', clients, middleware: 'ours', denyRanges: 10_000 },
+      { framework: 'Fastify', clients, middleware: 'peer' },
+    ],
+    ROUNDS,
+  );
+  printTable(
+    `Fastify behind a trusted proxy, 10,000 ${clients === 'ipv4' ? 'IPv4' : 'IPv6'} clients: ${cpuTitle(ROUNDS)}`,
+    ['Bare (range)', 'Added by atomic-bucket', 'With 10,000 denied ranges', `Added by ${PEERS.Fastify}`],
+    [[total(bare), ...limited.map((samples) => added(samples, bare))]],
+  );
+}
+
+const parts: Record<string, () => Promise<void>> = {
+  express: () => againstPeer('Express', 'legacy'),
+  'express-standard': () => againstPeer('Express', 'standard'),
+  fastify: () => againstPeer('Fastify', 'legacy'),
+  refusals,
+  hono: () => againstBare('Hono'),
+  koa: () => againstBare('Koa'),
+  node: () => againstBare('node:http'),
+  ipv4: () => manyClients('ipv4'),
+  ipv6: () => manyClients('ipv6'),
+};
+
+const [part] = process.argv.slice(2);
+if (part !== undefined && !Object.hasOwn(parts, part)) {
+  console.error(`There is no part "${part}". The parts are: ${Object.keys(parts).join(', ')}`);
+  process.exit(2);
+}
+if (spawnSync('wrk', ['--version']).error) {
+  console.error('The http suite needs wrk on the PATH.');
+  process.exit(2);
+}
+for (const name of part === undefined ? Object.keys(parts) : [part]) await parts[name]();
