@@ -1,0 +1,15 @@
+import { caseInput, caseResult } from '../lib/isolate.js';
+import { addressOf } from '../lib/keys.js';
+import { isAsync, STORES, type Store } from './key-stores.js';
+
+const { store, keys } = caseInput<{ store: Store; keys: number }>();
+const take = STORES[store](keys);
+let slowest = 0;
+for (let index = 0; index < keys; index++) {
+  const key = addressOf(index);
+  const start = performance.now();
+  const admitted = isAsync(store) ? await take(key) : take(key);
+  slowest = Math.max(slowest, performance.now() - start);
+  if (!admitted) throw new Error('A new key was denied');
+}
+caseResult(slowest);
