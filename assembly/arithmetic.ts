@@ -16,9 +16,6 @@ const SLOPE_ONE: f64 = 4951760157141521099596496896.0;
 const PHASE_BITS: u64 = 28;
 const PHASE_MASK: u64 = (1 << PHASE_BITS) - 1;
 
-/** The part of a step that the last `stepsIn` left over, in units of 2^-60. */
-export let leftOver: u64 = 0;
-
 /** A cost in steps, rounded up. Anything too large to hold comes out above `SPAN`. @inline */
 export function costInSteps(tokens: f64, scale: f64): i64 {
   const exact = tokens * scale;
@@ -34,28 +31,30 @@ export function holdingInSteps(tokens: f64, scale: f64): i64 {
   return (whole as i64) - i64(whole - exact > exact * NOISE);
 }
 
-/** The whole part of `elapsed × slope + phase`, in 32-bit limbs because WebAssembly has no wide multiply. @inline */
-export function stepsIn(elapsed: u64, slopeLow: u64, slopeHigh: u64, phase: u64): i64 {
+/**
+ * `elapsed × slope + phase`, in 32-bit limbs because WebAssembly has no wide multiply.
+ * Gives the whole steps, or with `part` what is left over in units of 2^-60.
+ * @inline
+ */
+export function stepsIn(elapsed: u64, slopeLow: u64, slopeHigh: u64, phase: u64, part: bool): i64 {
   const low = elapsed & LIMB;
   const high = elapsed >> 32;
   const first = low * (slopeLow >> 32) + ((low * (slopeLow & LIMB)) >> 32);
   const second = high * (slopeLow & LIMB) + (first & LIMB);
   const third = low * slopeHigh + (first >> 32) + (second >> 32);
   const fourth = high * (slopeLow >> 32) + phase + (third & LIMB);
-  const top = high * slopeHigh + (third >> 32) + (fourth >> 32);
-  leftOver = ((fourth & PHASE_MASK) << 32) | (second & LIMB);
-  if (top >> 58) return LAST_STEP;
-  return ((top << 4) | ((fourth & LIMB) >> PHASE_BITS)) as i64;
+  if (part) return ((fourth & PHASE_MASK) << 32) | (second & LIMB);
+  return ((high * slopeHigh + (third >> 32)) << 4) + (fourth >> PHASE_BITS);
 }
 
 /** A left-over part as a phase, rounded up so that a tie still holds after a change of slope. */
-export function toPhase(part: u64): u32 {
-  return ((part + LIMB) >> 32) as u32;
+export function toPhase(part: i64): u32 {
+  return ((part + (LIMB as i64)) >> 32) as u32;
 }
 
 /** @inline */
-export function toFraction(part: u64): f64 {
-  return (part as i64 as f64) * (1.0 / 1152921504606846976.0);
+export function toFraction(part: i64): f64 {
+  return (part as f64) * (1.0 / 1152921504606846976.0);
 }
 
 export function nanosecondsPerStep(slopeLow: u64, slopeHigh: u32): f64 {

@@ -1,16 +1,27 @@
 // What waiting needs, for buckets and pacers alike. A ticket is a step; its holder is due when that step is made.
-import { bookTokens, cancelTokens, counted, probeTokens } from './bucket';
-import { Bucket, Found, PACER } from './call';
+import { bookTokens, cancelTokens, counted, describeTokens, probeTokens } from './bucket';
+import { Found, PACER, Verdict } from './call';
 import { DENIED } from './contract';
-import { bookTurn, cancelTurn, probeTurn, readPacer, startOf, timeUntilStart } from './pacer';
-import { readBucket } from './word';
+import { bookTurn, cancelTurn, probeTurn, startOf, timeUntilTurn } from './pacer';
+import { report } from './scratch';
+import { MILLISECOND, readBucket, timeUntilStart } from './word';
 
 export function book(cost: f64, timeoutMs: f64, time: i64): i32 {
-  return Found.kind === PACER ? counted(bookTurn(cost, timeoutMs, time)) : bookTokens(cost, timeoutMs, time);
+  const kind = Found.kind;
+  return counted(kind, kind === PACER ? bookTurn(cost, timeoutMs, time) : bookTokens(cost, timeoutMs, time));
 }
 
 export function probe(cost: f64, time: i64): i32 {
   return Found.kind === PACER ? probeTurn(time) : probeTokens(cost, time);
+}
+
+/** Reports the `book` or `probe` that gave `answer` as a decision. A pacer has no tokens to run short of. */
+export function describe(answer: i32): void {
+  if (Found.kind !== PACER) describeTokens(Found.kind, answer);
+  else {
+    const waitMs = timeUntilTurn(MILLISECOND);
+    report(Infinity, waitMs, waitMs, 0);
+  }
 }
 
 export function cancel(expected: i64, cost: f64, time: i64): i32 {
@@ -19,17 +30,18 @@ export function cancel(expected: i64, cost: f64, time: i64): i32 {
 
 /** The least whole units of `unitNs` until a ticket is due; negative means try again. */
 export function waitFor(ticket: i64, unitNs: f64, time: i64): f64 {
-  if (Found.kind === PACER) return readPacer(time) ? timeUntilStart(startOf(ticket), unitNs) : -1;
-  return readBucket(time) ? timeUntilStart(ticket, unitNs) : -1;
+  const kind = Found.kind;
+  if (!readBucket(kind, time)) return -1;
+  return timeUntilStart(kind, kind === PACER ? startOf(ticket) : ticket, unitNs);
 }
 
 /** Counts a refusal that the facade decided on, straight after a verb. */
 export function countDenial(): void {
-  counted(DENIED);
+  counted(Found.kind, DENIED);
 }
 
 export function lastTicket(): i64 {
-  return Bucket.due;
+  return Verdict.due;
 }
 
 export function wordBefore(): i64 {
@@ -37,5 +49,5 @@ export function wordBefore(): i64 {
 }
 
 export function wordAfter(): i64 {
-  return Bucket.after;
+  return Verdict.after;
 }

@@ -1,138 +1,170 @@
 // The verbs of a bucket. Each follows a `find` and a reading of the clock, in that order.
-import { costInSteps, NEVER } from './arithmetic';
-import { Bucket, Found, KEY, Limit, SINGLE } from './call';
+import { NEVER } from './arithmetic';
+import { Found, KEY, SINGLE, Verdict } from './call';
 import { BOOKED, DENIED, GRANTED, RETRY, TOO_DEEP } from './contract';
 import { count } from './counters';
 import { ALLOWED, REFUSED } from './layout';
+import { limitStands } from './limit';
 import { report } from './scratch';
 import { confirmAbsence, noteCrowdedDenial } from './table/find';
-import { notePause, pauseLeftNs } from './table/pauses';
-import { bucketMadeAt, MILLISECOND, readBucket, span, swap, timeUntil } from './word';
-
-/** The word with the overflow of a full bucket cut off. @inline */
-export function level(): i64 {
-  return max(Found.empty, Bucket.made - Bucket.capacity);
-}
+import { notePause, pauseLeftNs } from './table/stripes';
+import {
+  capacity,
+  largestCost,
+  level,
+  MILLISECOND,
+  made,
+  madeBy,
+  readBucket,
+  scale,
+  span,
+  stepsOf,
+  swap,
+  timeUntil,
+  timeUntilStart,
+} from './word';
 
 /**
  * The step at which a cost fits. A cost within the capacity always can, even where rounding
  * has put its steps above the capacity's.
  * @inline
  */
-export function dueAt(from: i64, cost: f64, steps: i64): i64 {
-  if (!steps) return Bucket.made;
-  if (steps <= Bucket.capacity) return from + steps;
-  return cost <= Bucket.largestCost ? from + Bucket.capacity : NEVER;
+export function dueAt(kind: i32, from: i64, cost: f64, steps: i64): i64 {
+  if (((steps - 1) as u64) < (capacity(kind) as u64)) return from + steps;
+  if (!steps) return made(kind);
+  return cost <= largestCost(kind) ? from + capacity(kind) : NEVER;
 }
 
 /** Ends a verb that changes nothing. No swap has shown that an absent key really was absent, so check. @inline */
-function leaveAsFound(answer: i32): i32 {
-  Bucket.after = level();
-  return Found.kind >= KEY && !Found.address && !confirmAbsence() ? RETRY : answer;
+function leaveAsFound(kind: i32, from: i64, answer: i32): i32 {
+  Verdict.after = from;
+  return kind >= KEY && !Found.address && !confirmAbsence() ? RETRY : answer;
 }
 
 /** @inline */
-export function counted(answer: i32): i32 {
+export function counted(kind: i32, answer: i32): i32 {
   if (answer === GRANTED || answer === BOOKED) count(ALLOWED, 1);
   else if (answer === DENIED) {
     count(REFUSED, 1);
-    if (Found.kind >= KEY && !Found.address) noteCrowdedDenial();
+    if (kind >= KEY && !Found.address) noteCrowdedDenial();
   }
   return answer;
 }
 
 /** The one operation behind every kind of take: it may book up to `timeoutMs` ahead. @inline */
-function takeWithin(cost: f64, timeoutMs: f64, time: i64): i32 {
-  if (!readBucket(time)) return RETRY;
-  const steps = costInSteps(cost, Bucket.scale);
-  let raced = false;
-  while (true) {
-    const from = level();
-    const due = dueAt(from, cost, steps);
-    const early = due > Bucket.made;
-    Bucket.due = due;
-    if (early) {
-      // A time older than the word is good enough to admit with, never to deny with.
-      if (raced) return RETRY;
-      if (timeoutMs === 0 || due === NEVER || timeUntil(due, 1) > timeoutMs * MILLISECOND) {
-        return leaveAsFound(DENIED);
-      }
-      if (from + steps - Bucket.made > span()) return TOO_DEEP;
-    }
-    if (!steps) return leaveAsFound(GRANTED);
-    const answer = swap(from + steps);
-    if (answer === GRANTED) return early ? BOOKED : GRANTED;
-    if (answer !== RETRY || Found.kind !== SINGLE) return answer;
-    raced = true;
+function attempt(kind: i32, cost: f64, timeoutMs: f64): i32 {
+  const steps = stepsOf(kind, cost);
+  const from = level(kind);
+  const due = dueAt(kind, from, cost, steps);
+  Verdict.due = due;
+  if (due <= made(kind)) return steps ? swap(kind, from + steps) : leaveAsFound(kind, from, GRANTED);
+  if (timeoutMs === 0 || due === NEVER || timeUntilStart(kind, due, 1) > timeoutMs * MILLISECOND) {
+    return leaveAsFound(kind, from, DENIED);
   }
+  const answer = owe(kind, from + steps);
+  return answer === GRANTED ? BOOKED : answer;
+}
+
+/** A lost swap shows the new word. The time in hand is older than that: good enough to admit with, not to deny. */
+function attemptAgain(cost: f64): i32 {
+  while (limitStands()) {
+    const answer = attempt(SINGLE, cost, 0);
+    if (answer !== RETRY) return answer === GRANTED ? GRANTED : RETRY;
+  }
+  return RETRY;
+}
+
+/** @inline */
+function takeNow(kind: i32, cost: f64, time: i64): i32 {
+  if (!readBucket(kind, time)) return RETRY;
+  const answer = attempt(kind, cost, 0);
+  return counted(kind, kind === SINGLE && answer === RETRY ? attemptAgain(cost) : answer);
 }
 
 /** Reports the last verb as a decision: tokens left, time until the cost fits, time until full. @inline */
-function describe(answer: i32): i32 {
+export function describeTokens(kind: i32, answer: i32): i32 {
   if (answer === RETRY) return RETRY;
-  const held = min(Bucket.made - Bucket.after, Bucket.capacity);
-  const remaining = held > 0 ? floor((held as f64) / Bucket.scale) : 0;
-  const retryAfter = answer === GRANTED ? 0 : timeUntil(max(Bucket.due, Bucket.made + 1), MILLISECOND);
-  report(remaining, retryAfter, timeUntil(Bucket.after + Bucket.capacity, MILLISECOND), 0);
+  const held = made(kind) - Verdict.after;
+  const remaining = held > 0 ? floor((held as f64) / scale(kind)) : 0;
+  const retryAfter = answer === GRANTED ? 0 : timeUntil(kind, max(Verdict.due, made(kind) + 1), MILLISECOND);
+  report(remaining, retryAfter, timeUntil(kind, Verdict.after + capacity(kind), MILLISECOND), 0);
   return answer;
 }
 
 export function take(cost: f64, time: i64): i32 {
-  return counted(takeWithin(cost, 0, time));
+  return takeNow(SINGLE, cost, time);
+}
+
+export function takeKey(cost: f64, time: i64): i32 {
+  return takeNow(KEY, cost, time);
 }
 
 export function consume(cost: f64, time: i64): i32 {
-  return describe(counted(takeWithin(cost, 0, time)));
+  return describeTokens(SINGLE, takeNow(SINGLE, cost, time));
+}
+
+export function consumeKey(cost: f64, time: i64): i32 {
+  return describeTokens(KEY, takeNow(KEY, cost, time));
 }
 
 export function bookTokens(cost: f64, timeoutMs: f64, time: i64): i32 {
-  const answer = counted(takeWithin(cost, timeoutMs, time));
-  return answer === GRANTED ? GRANTED : describe(answer);
+  return readBucket(Found.kind, time) ? attempt(Found.kind, cost, timeoutMs) : RETRY;
+}
+
+/** `readBucket`, for the verbs that are not worth a copy of their own. */
+function read(time: i64): bool {
+  return readBucket(Found.kind, time);
+}
+
+function owe(kind: i32, empty: i64): i32 {
+  return empty - made(kind) > span(kind) ? TOO_DEEP : swap(kind, empty);
+}
+
+/** Moves the word to `empty` if `wanted`, and otherwise leaves it. */
+function moveIf(wanted: bool, empty: i64): i32 {
+  return wanted ? owe(Found.kind, empty) : leaveAsFound(Found.kind, level(Found.kind), GRANTED);
 }
 
 export function probeTokens(cost: f64, time: i64): i32 {
-  if (!readBucket(time)) return RETRY;
-  Bucket.due = dueAt(level(), cost, costInSteps(cost, Bucket.scale));
-  return describe(leaveAsFound(Bucket.due > Bucket.made ? DENIED : GRANTED));
-}
-
-function owe(empty: i64): i32 {
-  return empty - Bucket.made > span() ? TOO_DEEP : swap(empty);
+  if (!read(time)) return RETRY;
+  const kind = Found.kind;
+  Verdict.due = dueAt(kind, level(kind), cost, stepsOf(kind, cost));
+  return leaveAsFound(kind, level(kind), Verdict.due > made(kind) ? DENIED : GRANTED);
 }
 
 export function penalize(cost: f64, time: i64): i32 {
-  if (!readBucket(time)) return RETRY;
-  const steps = costInSteps(cost, Bucket.scale);
-  return steps ? owe(level() + steps) : leaveAsFound(GRANTED);
+  return read(time) ? moveIf(cost > 0, level(Found.kind) + stepsOf(Found.kind, cost)) : RETRY;
 }
 
 export function refund(cost: f64, time: i64): i32 {
-  if (!readBucket(time)) return RETRY;
-  const empty = max(Found.empty - costInSteps(cost, Bucket.scale), Bucket.made - Bucket.capacity);
-  return empty < Found.empty ? swap(empty) : leaveAsFound(GRANTED);
+  if (!read(time)) return RETRY;
+  const kind = Found.kind;
+  const empty = max(Found.empty - stepsOf(kind, cost), made(kind) - capacity(kind));
+  return moveIf(empty < Found.empty, empty);
 }
 
 /** Fills the bucket under any limit that a later call may bring. */
 export function reset(_unused: f64, time: i64): i32 {
-  if (!readBucket(time)) return RETRY;
-  const empty = Bucket.made - span();
-  return empty < Found.empty ? swap(empty) : leaveAsFound(GRANTED);
+  if (!read(time)) return RETRY;
+  const empty = made(Found.kind) - span(Found.kind);
+  return moveIf(empty < Found.empty, empty);
 }
 
 /** Leaves the bucket empty until `ns` from now, or later if it already was. */
 export function drain(ns: f64, time: i64): i32 {
-  if (!readBucket(time)) return RETRY;
-  const empty = bucketMadeAt(time + (ns as i64));
-  if (empty > Found.empty) return owe(empty);
-  if (Found.kind >= KEY) notePause(time + (ns as i64));
-  return leaveAsFound(GRANTED);
+  if (!read(time)) return RETRY;
+  const end = time + (ns as i64);
+  const empty = madeBy(Found.kind, end);
+  if (empty <= Found.empty && Found.kind >= KEY) notePause(end);
+  return moveIf(empty > Found.empty, empty);
 }
 
 /** Undoes a booking if the word is still `expected`, which shows that no stranger has booked behind it. */
 export function cancelTokens(expected: i64, cost: f64, time: i64): i32 {
-  if (!readBucket(time)) return RETRY;
-  const empty = expected - costInSteps(cost, Bucket.scale);
-  if (Found.empty !== expected) return DENIED;
-  if (Found.kind >= KEY && timeUntil(empty, 1) < (pauseLeftNs(Limit.time) as f64)) return DENIED;
-  return empty < Bucket.made - span() ? DENIED : swap(empty);
+  if (!read(time)) return RETRY;
+  const kind = Found.kind;
+  const empty = expected - stepsOf(kind, cost);
+  if (Found.empty !== expected || empty < made(kind) - span(kind)) return DENIED;
+  if (kind >= KEY && timeUntilStart(kind, empty, 1) < (pauseLeftNs(time) as f64)) return DENIED;
+  return owe(kind, empty);
 }

@@ -1,7 +1,8 @@
 // Every offset in shared memory. A memory is a page of globals, a heap, and for a table its directory and groups.
 
 // Globals. Those written often have a cache line each.
-export const HEAP_END: usize = 0;
+// The first word stays 0: the directory's 0 for no group then leads to the header of a group that is not ready.
+export const HEAP_END: usize = 64;
 export const SECRET: usize = 8;
 export const DIRECTORY: usize = 24;
 export const MAX_DEPTH: usize = 28;
@@ -15,7 +16,8 @@ export const FREE_RECORDS: usize = 136;
 export const GROUPS_USED: usize = 256;
 export const DEEPEST: usize = 260;
 export const PAUSES: usize = 2048;
-export const PAUSE_STRIPES: u32 = 256;
+export const OWN_FLOORS: usize = 3072;
+export const STRIPES: u32 = 128;
 
 // A limiter. The word has a line to itself, so that a take does not evict the head from other cores.
 export const WORD: usize = 0;

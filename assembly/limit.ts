@@ -1,15 +1,6 @@
-// A limit is a line: the steps made by each time. It changes by swapping the limiter's head to a new record.
-import {
-  holdingInSteps,
-  LAST_STEP,
-  leftOver,
-  nanosecondsPerStep,
-  ORIGIN,
-  stepsIn,
-  toFraction,
-  toPhase,
-} from './arithmetic';
-import { Bucket, Found, Limit } from './call';
+// A limit changes by swapping the limiter's head to a new record.
+import { holdingInSteps, LAST_STEP, nanosecondsPerStep, ORIGIN, toPhase } from './arithmetic';
+import { Limit, Now } from './call';
 import { LIMITER_BYTES, RECORD_BYTES } from './contract';
 import { clearCounts } from './counters';
 import { allocate, returnRecord, successor, takeRecord } from './heap';
@@ -31,75 +22,62 @@ import {
   STEP_NS,
   WORD,
 } from './layout';
+import { madeAt, partMade } from './line';
 import { report } from './scratch';
 
 /** Set in a head whose change has no start time yet. Its record still holds the old line. */
 const PENDING: u32 = 1;
-/** How far a wait worked out in floating point may be from the true one, as a share of it. */
-const ESTIMATE_ERROR: f64 = 2e-15;
-const LONGEST_NS: f64 = 4e18;
-
-/** The pending head that this thread saw before it last read the clock. */
-let noticedHead: u64 = 0;
-let noticedLimiter: usize = 0;
 
 /** @inline */
 export function recordOf(head: u64): usize {
   return (head as u32) & ~PENDING;
 }
 
-/** @inline */
-function loadNumber(address: usize): f64 {
-  return reinterpret<f64>(atomic.load<u64>(address));
+/** The mask is no use but to keep the optimiser from merging the two steps into a load that is not atomic. @inline */
+function loadPositive(address: usize): f64 {
+  return reinterpret<f64>(atomic.load<i64>(address) & i64.MAX_VALUE);
+}
+
+/** The record may be recycled in mid-copy. Then the head has moved on, and `limitStands` says so. */
+function copyLimit(limiter: usize, head: u64): void {
+  const record = recordOf(head);
+  Limit.limiter = limiter;
+  Limit.start = atomic.load<i64>(record, START);
+  Limit.base = atomic.load<i64>(record, BASE);
+  Limit.slopeLow = atomic.load<u64>(record, SLOPE_LOW);
+  Limit.slopeHigh = atomic.load<u32>(record, SLOPE_HIGH);
+  Limit.phase = atomic.load<u32>(record, PHASE);
+  Limit.stepNs = loadPositive(record + STEP_NS);
+  Limit.horizon = min(((LAST_STEP - Limit.base) as f64) * Limit.stepNs * 0.999, 9e18) as i64;
+  Limit.capacity = atomic.load<i64>(record, CAPACITY_STEPS);
+  Limit.scale = loadPositive(record + SCALE);
+  Limit.largestCost = loadPositive(record + CAPACITY);
+  Limit.cost = 0;
+  Limit.steps = 0;
+  Limit.head = head;
+}
+
+/** Comes before the clock is read. @inline */
+export function findLimit(limiter: usize): void {
+  const head = atomic.load<u64>(limiter, HEAD);
+  if (head !== Limit.head || limiter !== Limit.limiter) copyLimit(limiter, head);
 }
 
 /** @inline */
-function lineAt(time: i64, start: i64, base: i64, slopeLow: u64, slopeHigh: u32, phase: u32): i64 {
-  const made = base + stepsIn(max(time - start, 0), slopeLow, slopeHigh, phase);
-  return min(made as u64, LAST_STEP as u64) as i64;
-}
-
-/** @inline */
-export function madeAt(time: i64): i64 {
-  return lineAt(time, Limit.start, Limit.base, Limit.slopeLow, Limit.slopeHigh, Limit.phase);
-}
-
-/** Whether the record copied last is still the limit. If not, it may have been recycled in mid-copy. @inline */
 export function limitStands(): bool {
-  return atomic.load<u64>(Found.limiter, HEAD) === Limit.head;
+  return atomic.load<u64>(Limit.limiter, HEAD) === Limit.head;
 }
 
 /**
- * Copies the limit as of `time`; false means try again with a new time.
- * The head is read after the clock, so an old line is never run past the moment that it was replaced.
+ * Takes the clock's reading; false means try again. The head is the same on both sides of that reading,
+ * so an old line is never run past the moment that it was replaced.
  * @inline
  */
 export function readLimit(time: i64): bool {
-  const limiter = Found.limiter;
-  const head = atomic.load<u64>(limiter, HEAD);
-  const record = recordOf(head);
-  const start = atomic.load<i64>(record, START);
-  const base = atomic.load<i64>(record, BASE);
-  const slopeLow = atomic.load<u64>(record, SLOPE_LOW);
-  const slopeHighAndPhase = atomic.load<u64>(record, SLOPE_HIGH);
-  const slopeHigh = slopeHighAndPhase as u32;
-  const phase = (slopeHighAndPhase >> 32) as u32;
-  const made = lineAt(time, start, base, slopeLow, slopeHigh, phase);
-  Limit.head = head;
-  Limit.time = time;
-  Limit.start = start;
-  Limit.base = base;
-  Limit.slopeLow = slopeLow;
-  Limit.slopeHigh = slopeHigh;
-  Limit.phase = phase;
-  Limit.part = leftOver;
-  Limit.stepNs = loadNumber(record + STEP_NS);
-  Bucket.made = Limit.made = made;
-  Bucket.capacity = Limit.capacity = atomic.load<i64>(record, CAPACITY_STEPS);
-  Bucket.scale = loadNumber(record + SCALE);
-  Bucket.largestCost = loadNumber(record + CAPACITY);
-  if (atomic.load<u64>(limiter, HEAD) !== head) return false;
-  if (!((head as u32) & PENDING)) return true;
+  if (!limitStands()) return false;
+  Now.time = time;
+  Now.made = madeAt(time);
+  if (!((Limit.head as u32) & PENDING)) return true;
   startPendingLimit();
   return false;
 }
@@ -115,25 +93,20 @@ export function draft(): usize {
 export function publish(record: usize, pending: bool): bool {
   const head = Limit.head;
   const next = successor(head, pending ? record | PENDING : record);
-  const won = atomic.cmpxchg<u64>(Found.limiter, head, next, HEAD) === head;
+  const won = atomic.cmpxchg<u64>(Limit.limiter, head, next, HEAD) === head;
   returnRecord(won ? recordOf(head) : record);
   return won;
 }
 
 /**
- * Any thread may start a pending change, but only with a time read after it saw that change.
- * An earlier time could start the new line below a point that another thread has used on the old one.
+ * Any thread may start a pending change, with a time read after it saw that change. A time read
+ * before publishing could start the new line below a point that another thread has used on the old one.
  */
 function startPendingLimit(): void {
-  if (noticedHead !== Limit.head || noticedLimiter !== Found.limiter) {
-    noticedHead = Limit.head;
-    noticedLimiter = Found.limiter;
-    return;
-  }
   const record = draft();
-  store<i64>(record, max(Limit.start, Limit.time + load<i64>(record, PAUSE_NS)), START);
-  store<i64>(record, Limit.made, BASE);
-  store<u32>(record, toPhase(Limit.part), PHASE);
+  store<i64>(record, max(Limit.start, Now.time + load<i64>(record, PAUSE_NS)), START);
+  store<i64>(record, Now.made, BASE);
+  store<u32>(record, toPhase(partMade()), PHASE);
   adoptNextSlope(record);
   publish(record, false);
 }
@@ -186,12 +159,11 @@ export function prepareLimiter(
   clearCounts(limiter);
 }
 
-/** Reports capacity, rate, per and scale, and leaves the limit read for a `propose`; false means try again. */
-export function reportLimit(limiter: usize, time: i64): bool {
-  Found.limiter = limiter;
+/** Follows `findLimit`. Reports capacity, rate, per and scale, and leaves the limit read for a `propose`; false means try again. */
+export function reportLimit(time: i64): bool {
   if (!readLimit(time)) return false;
   const record = recordOf(Limit.head);
-  report(Bucket.largestCost, loadNumber(record + RATE), loadNumber(record + PER), Bucket.scale);
+  report(Limit.largestCost, loadPositive(record + RATE), loadPositive(record + PER), Limit.scale);
   return limitStands();
 }
 
@@ -206,21 +178,4 @@ export function proposePause(ns: i64): bool {
   const record = draft();
   store<i64>(record, ns, PAUSE_NS);
   return publish(record, true);
-}
-
-/** The least whole units of `unitNs` after which the line reaches `step`, which is still to come. @inline */
-export function lineReaches(step: i64, unitNs: f64): f64 {
-  const stepNs = Limit.stepNs;
-  const paused = max(Limit.start - Limit.time, 0) as f64;
-  const ns = (((step - Limit.made) as f64) - toFraction(Limit.part)) * stepNs + paused;
-  const error = (ns + stepNs) * ESTIMATE_ERROR;
-  const units = ceil((ns - error) * (1 / unitNs));
-  if (units * unitNs >= ns + error || ns > LONGEST_NS) return units;
-  return settleTie(step, units, unitNs);
-}
-
-/** Floating point cannot tell which side of a whole unit the answer is on, so ask the line itself. */
-function settleTie(step: i64, estimate: f64, unitNs: f64): f64 {
-  const units = max(estimate, 0);
-  return madeAt(Limit.time + (units as i64) * (unitNs as i64)) < step ? units + 1 : units;
 }

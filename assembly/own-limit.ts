@@ -1,24 +1,32 @@
 // A key with a limit of its own keeps its word on a second line: plain time, which `reconfigure` leaves alone.
 // Its steps are points on that line, at least one apart, so a word converts to them and back without loss.
 import { holdingInSteps, LAST_STEP, ORIGIN, SPAN } from './arithmetic';
-import { Bucket, Found, KEY_WITH_OWN_LIMIT, Limit } from './call';
+import { Found, KEY_WITH_OWN_LIMIT, Limit, Now } from './call';
 import { raise } from './heap';
 import { OWN_EPOCH, OWN_LARGEST, OWN_STEP_NS } from './layout';
+import { ownFloor } from './table/stripes';
 
 /** Set in a word that is on the time line. */
 export const ON_TIME_LINE: i64 = (1 as i64) << 62;
 
-let capacity: f64 = 0;
-let scale: f64 = 0;
+/** The key's limit, in its own steps. */
+export class Own {
+  static made: i64 = 0;
+  static capacity: i64 = 0;
+  static scale: f64 = 0;
+  static largestCost: f64 = 0;
+}
+
 // One of the key's steps is `stride / 2^shift` steps of the time line.
 let stride: u64 = 0;
 let shift: u64 = 0;
 
 /** Follows a `find`: the next verb uses this limit and not the table's. */
-export function useOwnLimit(ownCapacity: f64, ownScale: f64, ownStride: f64, ownShift: u32): void {
+export function useOwnLimit(capacity: f64, scale: f64, ownStride: f64, ownShift: u32): void {
   Found.kind = KEY_WITH_OWN_LIMIT;
-  capacity = ownCapacity;
-  scale = ownScale;
+  Own.capacity = holdingInSteps(capacity, scale);
+  Own.scale = scale;
+  Own.largestCost = capacity;
   stride = ownStride as i64;
   shift = ownShift;
 }
@@ -51,38 +59,34 @@ function carry(age: i64, ratio: f64, present: i64): i64 {
 export function onTableLine(empty: i64): i64 {
   if (!(empty & ON_TIME_LINE)) return empty;
   const ratio = ownStepNs() / Limit.stepNs;
-  return carry(pointAt(Limit.time) - (empty ^ ON_TIME_LINE), ratio, Limit.made);
+  return carry(pointAt(Now.time) - (empty ^ ON_TIME_LINE), ratio, Now.made);
 }
 
 /** Restates the bucket just read in the key's own steps. */
 export function enterOwnLimit(): void {
-  const present = pointAt(Limit.time);
+  const present = pointAt(Now.time);
   const empty = Found.empty;
   const ratio = Limit.stepNs / ownStepNs();
-  Found.empty = toOwnSteps(
-    empty & ON_TIME_LINE ? empty ^ ON_TIME_LINE : carry(Limit.made - empty, ratio, present),
-  );
-  Bucket.made = toOwnSteps(present);
-  Bucket.capacity = holdingInSteps(capacity, scale);
-  Bucket.scale = scale;
-  Bucket.largestCost = capacity;
+  const point = empty & ON_TIME_LINE ? empty ^ ON_TIME_LINE : carry(Now.made - empty, ratio, present);
+  Found.empty = toOwnSteps(Found.atFloor ? max(point, ownFloor()) : point);
+  Own.made = toOwnSteps(present);
 }
 
 /** The largest capacity is raised before the word is stored, so no thread can take that word for full too soon. */
 export function leaveOwnLimit(empty: i64): i64 {
-  raise<i64>(OWN_LARGEST, toPoint(Bucket.capacity + 1));
+  raise<i64>(OWN_LARGEST, toPoint(Own.capacity + 1));
   return toPoint(empty) | ON_TIME_LINE;
 }
 
 /** A word does not say which limit it is under, so it is full only once the largest would be. */
 export function isFullOnTimeLine(empty: i64): bool {
-  return (empty ^ ON_TIME_LINE) <= pointAt(Limit.time) - atomic.load<i64>(OWN_LARGEST);
+  return (empty ^ ON_TIME_LINE) <= pointAt(Now.time) - atomic.load<i64>(OWN_LARGEST);
 }
 
 export function ownLimitReaches(step: i64, unitNs: f64): f64 {
   const stepNs = load<i64>(OWN_STEP_NS);
-  const intoStep = max(Limit.time - load<i64>(OWN_EPOCH), 0) % stepNs;
-  const steps = toPoint(step) - pointAt(Limit.time);
+  const intoStep = max(Now.time - load<i64>(OWN_EPOCH), 0) % stepNs;
+  const steps = toPoint(step) - pointAt(Now.time);
   return ceil(((steps as f64) * (stepNs as f64) - (intoStep as f64)) / unitNs);
 }
 

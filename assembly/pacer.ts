@@ -3,13 +3,12 @@
 // `paid` grows by each cost, as a bucket's word does. A cold pacer charges a surcharge on top, and
 // `startOf` takes off the part not yet charged. That makes a booking's start a function of its place
 // alone, so waiters that move up after a cancel pay the price of their new places.
-import { costInSteps, ORIGIN, SPAN } from './arithmetic';
-import { Bucket, Found, Limit, PACER } from './call';
+import { ORIGIN, SPAN } from './arithmetic';
+import { Found, Limit, Now, PACER, Verdict } from './call';
 import { BOOKED, DENIED, GRANTED, RETRY, TOO_DEEP } from './contract';
 import { HEAD, PACER_COLDEST, PACER_PAID, PACER_WARM_AT, STEP_NS, WARMUP_NS } from './layout';
-import { draft, limitStands, publish, readLimit, recordOf } from './limit';
-import { report } from './scratch';
-import { MILLISECOND, timeUntil } from './word';
+import { draft, findLimit, publish, readLimit, recordOf } from './limit';
+import { MILLISECOND, stepsOf, timeUntilStart } from './word';
 
 /** Shorter idle gaps, in steady intervals, are the rhythm of a busy caller and do not cool the pacer. */
 const COOLING_GAP: f64 = 3;
@@ -52,70 +51,60 @@ export function preparePacer(limiter: usize, warmupNs: f64): void {
   write(record, Found.empty);
 }
 
-/** The head stands in for the word: it is read before the clock. */
 export function findPacer(limiter: usize, cell: usize): void {
-  Found.limiter = limiter;
   Found.cell = cell;
   Found.kind = PACER;
-  Found.word = atomic.load<u64>(limiter, HEAD);
-}
-
-export function readPacer(time: i64): bool {
-  if (!readLimit(time) || Limit.head !== Found.word) return false;
+  findLimit(limiter);
   const record = recordOf(Limit.head);
   Found.empty = atomic.load<i64>(record, PACER_PAID);
   warmAt = atomic.load<i64>(record, PACER_WARM_AT);
   coldest = atomic.load<i64>(record, PACER_COLDEST);
-  return limitStands();
 }
 
 /** Idle time is not saved up. It cools the pacer, and is when a new rate resizes the warm-up. */
 function catchUp(): void {
-  const idle = Limit.made - startOf(Found.empty);
+  const idle = Now.made - startOf(Found.empty);
   if (idle < 0) return;
-  const resized = warmupSteps(Found.limiter, Limit.stepNs);
+  const resized = warmupSteps(Limit.limiter, Limit.stepNs);
   let cold = max(warmAt - Found.empty, 0);
   if (resized !== coldest)
     cold = coldest ? ((((cold as f64) / (coldest as f64)) * (resized as f64)) as i64) : 0;
-  if ((idle as f64) >= COOLING_GAP * Bucket.scale) cold += idle;
+  if ((idle as f64) >= COOLING_GAP * Limit.scale) cold += idle;
   coldest = resized;
-  restartAt(Limit.made, min(cold, coldest));
+  restartAt(Now.made, min(cold, coldest));
 }
 
 function swapPaid(paid: i64): bool {
   const record = draft();
   write(record, paid);
-  Bucket.after = paid;
+  Verdict.after = paid;
   return publish(record, false);
 }
 
-/** As `timeUntil`, but nothing starts during a pause, even if its turn came before. */
-export function timeUntilStart(step: i64, unitNs: f64): f64 {
-  if (step > Bucket.made) return timeUntil(step, unitNs);
-  return ceil((max(Limit.start - Limit.time, 0) as f64) / unitNs);
+/** The wait for the next turn, in whole units of `unitNs`. */
+export function timeUntilTurn(unitNs: f64): f64 {
+  return timeUntilStart(PACER, startOf(Verdict.due), unitNs);
 }
 
 export function probeTurn(time: i64): i32 {
-  if (!readPacer(time)) return RETRY;
+  if (!readLimit(time)) return RETRY;
   catchUp();
-  Bucket.due = Found.empty;
-  const waitMs = timeUntilStart(startOf(Found.empty), MILLISECOND);
-  report(Infinity, waitMs, waitMs, 0);
-  return waitMs > 0 ? DENIED : GRANTED;
+  Verdict.due = Found.empty;
+  return startOf(Found.empty) > Now.made || time < Limit.start ? DENIED : GRANTED;
 }
 
 export function bookTurn(cost: f64, timeoutMs: f64, time: i64): i32 {
   const turn = probeTurn(time);
   if (turn === RETRY) return RETRY;
-  if (turn === DENIED && timeUntilStart(startOf(Found.empty), 1) > timeoutMs * MILLISECOND) return DENIED;
-  const paid = Found.empty + costInSteps(cost, Bucket.scale);
-  if (paid - Limit.made > SPAN) return TOO_DEEP;
+  if (turn === DENIED && (timeoutMs === 0 || timeUntilTurn(1) > timeoutMs * MILLISECOND)) return DENIED;
+  const paid = Found.empty + stepsOf(PACER, cost);
+  if (paid - Now.made > SPAN) return TOO_DEEP;
   if (!swapPaid(paid)) return RETRY;
   return turn === GRANTED ? GRANTED : BOOKED;
 }
 
 export function cancelTurn(expected: i64, cost: f64, time: i64): i32 {
-  if (!readPacer(time)) return RETRY;
+  if (!readLimit(time)) return RETRY;
   if (Found.empty !== expected) return DENIED;
-  return swapPaid(expected - costInSteps(cost, Bucket.scale)) ? GRANTED : RETRY;
+  return swapPaid(expected - stepsOf(PACER, cost)) ? GRANTED : RETRY;
 }

@@ -1,15 +1,16 @@
 // Deciding a run of keys on one reading of the clock. That time is older than the words, which is good
 // enough to admit a stored key. A denial waits for a second reading; all else goes back to single calls.
-import { costInSteps, NEVER } from '../arithmetic';
-import { dueAt, level } from '../bucket';
-import { Bucket, Found } from '../call';
+import { NEVER } from '../arithmetic';
+import { dueAt } from '../bucket';
+import { Found, KEY, Now } from '../call';
 import { GRANTED } from '../contract';
 import { count } from '../counters';
 import { ALLOWED, REFUSED, SECRET } from '../layout';
-import { readLimit } from '../limit';
+import { limitStands, readLimit } from '../limit';
 import { ON_TIME_LINE } from '../own-limit';
 import { batchKey, hashBatchIntegers, setBatchKey } from '../scratch';
-import { groupAt, guessPrefix, isLarge } from './directory';
+import { level, stepsOf } from '../word';
+import { guessHome, isLarge } from './directory';
 import { findFingerprint, textFingerprint } from './find';
 import { swapKey } from './insert';
 
@@ -28,7 +29,7 @@ export function stageIntegers(keys: u32): void {
 /** A loop this short lets the processor wait for many groups at once. */
 function prefetch(first: u32, keys: u32): void {
   for (let index: u32 = 0; index < keys; index++) {
-    const group = groupAt(guessPrefix(batchKey(first + index)));
+    const group = guessHome(batchKey(first + index)) as usize;
     atomic.load<u32>(group);
     atomic.load<u32>(group, 64);
     atomic.load<u32>(group, 128);
@@ -36,23 +37,24 @@ function prefetch(first: u32, keys: u32): void {
   }
 }
 
-/** Returns a bit for each key that was admitted. */
-export function takeRun(limiter: usize, cell: usize, first: u32, keys: u32, cost: f64, time: i64): u32 {
-  Found.limiter = limiter;
+/** Follows `findLimit`. Returns a bit for each key that was admitted. */
+export function takeRun(cell: usize, first: u32, keys: u32, cost: f64, time: i64): u32 {
   Found.cell = cell;
   short = 0;
   earliestDue = NEVER;
   if (isLarge()) prefetch(first, keys);
   if (!readLimit(time)) return 0;
-  const steps = costInSteps(cost, Bucket.scale);
+  const steps = stepsOf(KEY, cost);
   if (!steps) return 0;
   let admitted: u32 = 0;
   for (let index: u32 = 0; index < keys; index++) {
     findFingerprint(batchKey(first + index));
-    if (!Found.address || Found.empty & ON_TIME_LINE) continue;
-    const from = level();
-    const due = dueAt(from, cost, steps);
-    if (due > Bucket.made) {
+    if (!limitStands()) break;
+    // A key at the floor may have been forgotten after `time`, and not have been full then.
+    if (Found.atFloor || Found.empty & ON_TIME_LINE) continue;
+    const from = level(KEY);
+    const due = dueAt(KEY, from, cost, steps);
+    if (due > Now.made) {
       short |= 1 << index;
       earliestDue = min(earliestDue, due);
     } else if (swapKey(from + steps) === GRANTED) admitted |= 1 << index;
@@ -63,7 +65,7 @@ export function takeRun(limiter: usize, cell: usize, first: u32, keys: u32, cost
 
 /** Returns a bit for each key of the last run that is truly denied, given a time read after the run. */
 export function denyRun(time: i64): u32 {
-  if (!short || !readLimit(time) || Bucket.made >= earliestDue) return 0;
+  if (!short || !readLimit(time) || Now.made >= earliestDue) return 0;
   count(REFUSED, popcnt(short));
   return short;
 }

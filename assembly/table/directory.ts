@@ -54,10 +54,20 @@ export function groupAt(prefix: u32): usize {
   return atomic.load<u32>(entryAt(prefix));
 }
 
-/** Most groups are at one of two depths. Choosing between them without a branch avoids a coin-toss prediction. @inline */
-export function guessPrefix(fingerprint: u64): u32 {
-  const deeper = (fingerprint as u32) & guessMask;
-  return deeper & (guessMask >> u32(!groupAt(deeper)));
+/**
+ * A prefix in the high half, and its group in the low. Most groups are at one of two depths;
+ * both entries load at once, and choosing without a branch avoids a coin-toss prediction.
+ * @inline
+ */
+export function guessHome(fingerprint: u64): u64 {
+  const deep = (fingerprint as u32) & guessMask;
+  const shallow = (fingerprint as u32) & (guessMask >> 1);
+  const deepGroup = groupAt(deep);
+  return select<u64>(
+    ((deep as u64) << 32) | deepGroup,
+    ((shallow as u64) << 32) | groupAt(shallow),
+    deepGroup !== 0,
+  );
 }
 
 export function refreshGuess(): void {
@@ -82,6 +92,6 @@ export function allocateGroup(): usize {
 }
 
 export function tableBytes(): f64 {
-  const heap = HEAP_START + atomic.load<u32>(HEAP_USED);
+  const heap: u32 = HEAP_START + atomic.load<u32>(HEAP_USED);
   return heap + ((4 as u32) << atomic.load<u32>(DEEPEST)) + atomic.load<u32>(GROUPS_USED) * GROUP_BYTES;
 }

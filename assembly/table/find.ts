@@ -1,28 +1,30 @@
 // Finding a key's word. A lookup writes only to finish what another thread left half done.
-import { Found, KEY, Limit } from '../call';
+import { Found, KEY, Limit, Now } from '../call';
 import { count } from '../counters';
 import { CROWDED, FLOOR, HEADER, KEYS, SECRET } from '../layout';
+import { findLimit } from '../limit';
 import { chainText, hashInteger, hashText } from '../scratch';
-import { groupAt, guessPrefix, refreshGuess } from './directory';
+import { help } from './clear';
+import { groupAt, guessHome, refreshGuess } from './directory';
 import {
+  CLEARING,
   decode,
   depthOf,
   FIRST_REAL_STEP,
   FROZEN,
   fingerprintAt,
   liveSlots,
+  READY,
+  retire,
   SPLITTING,
   sameKeys,
-  swapHeader,
   wordAt,
 } from './group';
-import { finishSplit } from './split';
 
 /** @inline */
 function isHome(header: u64, prefix: u32, fingerprint: u64): bool {
-  return (
-    header !== 0 && !(header & SPLITTING) && ((fingerprint as u32) & ((1 << depthOf(header)) - 1)) === prefix
-  );
+  const strayBits = ((fingerprint as u32) & ((1 << depthOf(header)) - 1)) ^ prefix;
+  return !(((header & (READY | SPLITTING | CLEARING)) ^ READY) | strayBits);
 }
 
 /** Walks from a wrong guess to the key's group, and leaves it and its header in `Found`. */
@@ -31,14 +33,14 @@ function walkHome(guess: u32, fingerprint: u64): void {
   let prefix = guess;
   while (true) {
     const group = groupAt(prefix);
-    const header = group ? atomic.load<u64>(group, HEADER) : 0;
+    const header = atomic.load<u64>(group, HEADER);
     if (isHome(header, prefix, fingerprint)) {
       Found.group = group;
       Found.header = header;
       return;
     }
     if (!header) prefix ^= (1 as u32) << (31 - clz(prefix));
-    else if (header & SPLITTING) finishSplit(group, header, prefix);
+    else if (header & (SPLITTING | CLEARING)) help(group, header, prefix);
     else prefix |= (1 as u32) << ctz((fingerprint as u32) ^ prefix);
   }
 }
@@ -56,21 +58,15 @@ function likelySlots(group: usize, fingerprint: u64): u32 {
   return (i8x16.bitmask(i8x16.narrow_i16x8_s(low, high)) as u32) >> 1;
 }
 
-/** Frees slots whose words are frozen, unless the header has changed. */
-export function retire(group: usize, header: u64, slots: u32): bool {
-  if (!swapHeader(group, header, header & ~(slots as u64))) return false;
-  count(KEYS, -(popcnt(slots) as i64));
-  return true;
-}
-
 /** Leaves the key's word in `Found`. An absent key gets its group's floor, and the address 0. @inline */
 export function findFingerprint(fingerprint: u64): void {
   Found.kind = KEY;
   Found.fingerprint = fingerprint;
   while (true) {
-    const prefix = guessPrefix(fingerprint);
-    let group = groupAt(prefix);
-    let header = group ? atomic.load<u64>(group, HEADER) : 0;
+    const guess = guessHome(fingerprint);
+    const prefix = (guess >> 32) as u32;
+    let group = guess as usize;
+    let header = atomic.load<u64>(group, HEADER);
     if (!isHome(header, prefix, fingerprint)) {
       walkHome(prefix, fingerprint);
       group = Found.group;
@@ -85,6 +81,7 @@ export function findFingerprint(fingerprint: u64): void {
       Found.group = group;
       Found.header = header;
       Found.address = 0;
+      Found.atFloor = true;
       Found.empty = atomic.load<i64>(group, FLOOR);
       return;
     }
@@ -99,6 +96,7 @@ export function findFingerprint(fingerprint: u64): void {
     Found.address = address;
     Found.word = word;
     Found.empty = empty;
+    Found.atFloor = empty < FIRST_REAL_STEP;
     if (empty < FIRST_REAL_STEP) Found.empty = atomic.load<i64>(group, FLOOR);
     return;
   }
@@ -111,7 +109,7 @@ export function confirmAbsence(): bool {
 }
 
 export function noteCrowdedDenial(): void {
-  if (atomic.load<i64>(Found.group, FLOOR) > Limit.made - Limit.capacity) count(CROWDED, 1);
+  if (atomic.load<i64>(Found.group, FLOOR) > Now.made - Limit.capacity) count(CROWDED, 1);
 }
 
 /** @inline */
@@ -124,9 +122,10 @@ export function absorbText(bytes: u32): void {
   chainText(textFingerprint(bytes, true));
 }
 
+/** @inline */
 function findKey(limiter: usize, cell: usize, fingerprint: u64): void {
-  Found.limiter = limiter;
   Found.cell = cell;
+  findLimit(limiter);
   findFingerprint(fingerprint);
 }
 
@@ -136,5 +135,5 @@ export function findText(limiter: usize, cell: usize, bytes: u32, wide: bool): v
 }
 
 export function findInteger(limiter: usize, cell: usize, key: f64): void {
-  findKey(limiter, cell, hashInteger(load<u64>(SECRET), load<u64>(SECRET, 8), key as i64));
+  findKey(limiter, cell, hashInteger(load<u64>(SECRET), load<u64>(SECRET, 8), key));
 }

@@ -1,11 +1,9 @@
 // Adding a key: claim a slot, fill it, then publish it. Only one thread can publish under a version,
 // so a key that was absent under that version is added once.
-import { Bucket, Found } from '../call';
+import { Found, Verdict } from '../call';
 import { DENIED, GRANTED, RETRY } from '../contract';
 import { count } from '../counters';
-import { raise } from '../heap';
-import { FLOOR, HEADER, KEYS } from '../layout';
-import { onTableLine } from '../own-limit';
+import { HEADER, KEYS } from '../layout';
 import {
   CLAIMED_SHIFT,
   encode,
@@ -16,7 +14,7 @@ import {
   swapHeader,
   wordAt,
 } from './group';
-import { makeRoom } from './room';
+import { makeRoom, raiseFloor } from './room';
 
 /** @inline */
 export function swapKey(empty: i64): i32 {
@@ -30,35 +28,36 @@ export function swapKey(empty: i64): i32 {
     : RETRY;
 }
 
-/** Gives the absent key a word that stands for the floor. What it takes is then an ordinary swap. */
+/**
+ * Gives the absent key a word that stands for the floor. What it takes is then an ordinary swap.
+ * The claim succeeds only under the live slots that the key was missing from, which confirms that scan.
+ */
 function insert(empty: i64): i32 {
   const group = Found.group;
-  const epoch = epochOf(Found.header);
-  while (true) {
-    const header = atomic.load<u64>(group, HEADER);
-    if (epochOf(header) !== epoch) return RETRY;
-    const free = freeSlots(header);
-    if (free) {
-      const claim = (1 as u64) << (ctz(free) + CLAIMED_SHIFT);
-      if (swapHeader(group, header, header | claim)) return fill(group, epoch, ctz(free));
-      continue;
-    }
-    const room = makeRoom(group, header);
-    if (room === RETRY) return RETRY;
+  if (!freeSlots(Found.header)) {
+    const room = makeRoom(group, Found.header);
     if (room === DENIED) {
       // Stopped threads hold every slot. Waiting for them is not allowed, so the floor keeps the debt.
-      raise<i64>(group + FLOOR, onTableLine(empty));
-      Bucket.after = Bucket.made;
-      return DENIED;
+      raiseFloor(group, Found.fingerprint, empty);
+      Verdict.after = Verdict.due;
     }
+    if (room !== GRANTED) return room;
   }
+  const header = Found.header;
+  const slot = ctz(freeSlots(header));
+  return swapHeader(group, header, header | claimOf(slot)) ? fill(group, epochOf(header), slot) : RETRY;
+}
+
+/** @inline */
+function claimOf(slot: u32): u64 {
+  return (1 as u64) << (slot + CLAIMED_SHIFT);
 }
 
 /** @inline */
 function fill(group: usize, epoch: u64, slot: u32): i32 {
   // A real step here could match a stalled swap from this key's last stay in the slot. The version cannot.
   const word = encode(epoch / NEXT_VERSION, Found.fingerprint);
-  const claim = (1 as u64) << (slot + CLAIMED_SHIFT);
+  const claim = claimOf(slot);
   store<u64>(fingerprintAt(group, slot), Found.fingerprint);
   store<u64>(wordAt(group, slot), word);
   while (true) {

@@ -1,13 +1,11 @@
 // The part of the kernel with a memory to itself, one for each thread: key text, batches and results.
 // Scratch space in shared memory would be lost with every thread that dies.
-import { BATCH_FINGERPRINTS, BATCH_INTEGERS, RESULTS, TEXT } from '../contract';
+import { BATCH_FINGERPRINTS, BATCH_INTEGERS, INTEGER_DIGITS, RESULTS, TEXT } from '../contract';
 import { sipHash13 } from './siphash';
 
 // Each form of key is hashed under its own secret, so equal bytes in two forms stay two keys.
 const WIDE_FORM: u64 = 1;
 const INTEGER_FORM: u64 = 2;
-/** As many digits as always fit in the seven bytes that an integer is hashed as. */
-const MOST_DIGITS: u32 = 16;
 const ZERO: u32 = 48;
 
 /** The hash of the earlier pieces of a key that is longer than the text buffer. */
@@ -20,14 +18,26 @@ export function report(first: f64, second: f64, third: f64, fourth: f64): void {
   store<f64>(RESULTS, fourth, 24);
 }
 
-/** @inline */
-export function hashInteger(secret0: u64, secret1: u64, key: u64): u64 {
-  return sipHash13(secret0, secret1 ^ INTEGER_FORM, 0, 0, key | ((7 as u64) << 56));
+/** Hashes seven bytes. Adding 2^52 puts the integer in the low bits, far faster than a checked conversion. @inline */
+export function hashInteger(secret0: u64, secret1: u64, key: f64): u64 {
+  const bytes = reinterpret<u64>(key + 4503599627370496.0) & 0xfffffffffffff;
+  return sipHash13(secret0, secret1 ^ INTEGER_FORM, 0, 0, bytes | ((7 as u64) << 56));
 }
 
-/** The text's value if it is how JavaScript prints a whole number, so that `'1'` and `1` are one key; else -1. @inline */
+/** The word at `offset` of the text, cut to its first `bytes` bytes, which are fewer than 8. @inline */
+function partialWord(offset: u32, bytes: u32): u64 {
+  return load<u64>(offset, TEXT) & (((1 as u64) << (bytes << 3)) - 1);
+}
+
+/** Tests the first few bytes at once. A loop would end at an unpredictable dot in every IPv4 address. @inline */
+function mayBeInteger(bytes: u32): bool {
+  const digits = (load<u32>(TEXT) ^ 0x30303030) << ((4 - min(bytes, 4)) << 3);
+  return bytes - 1 < (INTEGER_DIGITS as u32) && !(digits & 0xf0f0f0f0);
+}
+
+/** The text's value if it is how JavaScript prints a whole number, so that `'1'` and `1` are one key; else -1. */
 function textAsInteger(bytes: u32): i64 {
-  if (bytes - 1 >= MOST_DIGITS || (bytes > 1 && load<u8>(TEXT) === ZERO)) return -1;
+  if (bytes > 1 && load<u8>(TEXT) === ZERO) return -1;
   let value: i64 = 0;
   for (let at: u32 = 0; at < bytes; at++) {
     const digit = (load<u8>(at, TEXT) as u32) - ZERO;
@@ -38,12 +48,13 @@ function textAsInteger(bytes: u32): i64 {
 }
 
 export function hashText(secret0: u64, secret1: u64, bytes: u32, wide: bool): u64 {
-  const integer = wide ? -1 : textAsInteger(bytes);
-  if (integer >= 0) return hashInteger(secret0, secret1, integer);
+  if (!wide && mayBeInteger(bytes)) {
+    const integer = textAsInteger(bytes);
+    if (integer >= 0) return hashInteger(secret0, secret1, integer as f64);
+  }
   const earlier = chained;
   chained = 0;
-  const tail = load<u64>(bytes & ~7, TEXT) & (((1 as u64) << ((bytes & 7) << 3)) - 1);
-  const last = tail | ((bytes as u64) << 56);
+  const last = partialWord(bytes & ~7, bytes & 7) | ((bytes as u64) << 56);
   return sipHash13(secret0 ^ earlier, wide ? secret1 ^ WIDE_FORM : secret1, TEXT, bytes >> 3, last);
 }
 
@@ -63,7 +74,7 @@ export function batchKey(index: u32): u64 {
 /** A negative entry stands for a text key, which is hashed already. */
 export function hashBatchIntegers(secret0: u64, secret1: u64, count: u32): void {
   for (let index: u32 = 0; index < count; index++) {
-    const key = load<f64>(index << 3, BATCH_INTEGERS) as i64;
+    const key = load<f64>(index << 3, BATCH_INTEGERS);
     if (key >= 0) setBatchKey(index, hashInteger(secret0, secret1, key));
   }
 }

@@ -1,17 +1,17 @@
-/** SipHash-1-3, by Aumasson and Bernstein, of the `blocks` whole words at `address` and then `last`. @inline */
+/**
+ * SipHash-1-3, by Aumasson and Bernstein, of the `blocks` whole words at `address` and then `last`.
+ * AssemblyScript has no tuples, so a round cannot be a function and stands twice.
+ * @inline
+ */
 export function sipHash13(key0: u64, key1: u64, address: usize, blocks: u32, last: u64): u64 {
   let v0 = key0 ^ 0x736f6d6570736575;
   let v1 = key1 ^ 0x646f72616e646f6d;
   let v2 = key0 ^ 0x6c7967656e657261;
   let v3 = key1 ^ 0x7465646279746573;
-  // One round for each block, one for the last, and three that take no input.
-  for (let left = (blocks as i32) + 3; left >= 0; left--) {
-    let block: u64 = 0;
-    if (left > 3) {
-      block = load<u64>(address);
-      address += 8;
-    } else if (left === 3) block = last;
-    else if (left === 2) v2 ^= 0xff;
+  let left = blocks;
+  do {
+    const block = left ? load<u64>(address) : last;
+    address += 8;
     v3 ^= block;
     v0 += v1;
     v2 += v3;
@@ -23,6 +23,19 @@ export function sipHash13(key0: u64, key1: u64, address: usize, blocks: u32, las
     v1 = rotl(v1, 17) ^ v2;
     v2 = rotl(v2, 32);
     v0 ^= block;
-  }
+  } while (left--);
+  v2 ^= 0xff;
+  left = 3;
+  do {
+    v0 += v1;
+    v2 += v3;
+    v1 = rotl(v1, 13) ^ v0;
+    v3 = rotl(v3, 16) ^ v2;
+    v0 = rotl(v0, 32) + v3;
+    v2 += v1;
+    v3 = rotl(v3, 21) ^ v0;
+    v1 = rotl(v1, 17) ^ v2;
+    v2 = rotl(v2, 32);
+  } while (--left);
   return v0 ^ v1 ^ v2 ^ v3;
 }

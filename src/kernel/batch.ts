@@ -31,7 +31,8 @@ export function takeMany(
     const staged = first % BATCH_KEYS;
     if (staged === 0) hashKeys(kernel, keys, first, Math.min(left, BATCH_KEYS));
     const count = Math.min(left, RUN_KEYS);
-    const admitted = kernel.takeRun(address, cell, staged, count, cost, clock.read());
+    kernel.findLimit(address);
+    const admitted = kernel.takeRun(cell, staged, count, cost, clock.read());
     let open = ~admitted & (-1 >>> (RUN_KEYS - count));
     if (open !== 0) open &= ~kernel.denyRun(clock.read());
     for (let bit = 0; bit < count; bit++) answers[first + bit] = (admitted >> bit) & 1;

@@ -35,7 +35,8 @@ export interface Kernel extends Record<SimpleVerb, (amount: number, time: bigint
   reportCounts(limiter: number): void;
   countDenial(): void;
 
-  reportLimit(limiter: number, time: bigint): Flag;
+  findLimit(limiter: number): void;
+  reportLimit(time: bigint): Flag;
   proposeLimit(capacity: number, rate: number, per: number, slopeLow: bigint, slopeHigh: number): Flag;
   proposePause(ns: bigint): Flag;
 
@@ -48,6 +49,9 @@ export interface Kernel extends Record<SimpleVerb, (amount: number, time: bigint
 
   take(cost: number, time: bigint): Answer;
   consume(cost: number, time: bigint): Answer;
+  takeKey(cost: number, time: bigint): Answer;
+  consumeKey(cost: number, time: bigint): Answer;
+  describe(answer: Answer): void;
   book(cost: number, timeoutMs: number, time: bigint): Answer;
   cancel(expected: bigint, cost: number, time: bigint): Answer;
   waitFor(ticket: bigint, unitNs: number, time: bigint): number;
@@ -57,7 +61,7 @@ export interface Kernel extends Record<SimpleVerb, (amount: number, time: bigint
 
   stageText(index: number, bytes: number, wide: Flag): void;
   stageIntegers(keys: number): void;
-  takeRun(limiter: number, cell: number, first: number, keys: number, cost: number, time: bigint): number;
+  takeRun(cell: number, first: number, keys: number, cost: number, time: bigint): number;
   denyRun(time: bigint): number;
   clearTable(cell: number): void;
   tableBytes(): number;

@@ -1,18 +1,20 @@
 // Handing keys to the kernel. ASCII goes as bytes and all else as UTF-16, which keeps lone surrogates apart.
-import { TEXT_BYTES } from '../../assembly/contract.js';
+import { INTEGER_DIGITS, TEXT_BYTES } from '../../assembly/contract.js';
+import type { Core } from '../limiters/core.js';
 import type { Key } from '../limiters/types.js';
 import type { Kernel } from './exports.js';
 import { text } from './modules.js';
 
 /** Up to this length a loop beats a call into Node. */
 const SHORT = 20;
+const INTEGER_END = 10 ** INTEGER_DIGITS;
 const PIECE = TEXT_BYTES / 2;
 const units = new Uint16Array(text.buffer, text.byteOffset, PIECE);
 const encoder = new TextEncoder();
 
 /** Whether the kernel takes the key as a number. Other numbers go as their text. */
 export function isIntegerKey(key: Key): key is number {
-  return Number.isSafeInteger(key) && (key as number) >= 0;
+  return typeof key === 'number' && key >= 0 && key < INTEGER_END && Math.floor(key) === key;
 }
 
 function writeShort(key: string, length: number): number {
@@ -46,10 +48,10 @@ export function writeText(kernel: Kernel, key: string): number {
   return writeWide(kernel, key);
 }
 
-export function findKey(kernel: Kernel, limiter: number, cell: number, key: Key): void {
-  if (typeof key !== 'string' && isIntegerKey(key)) kernel.findInteger(limiter, cell, key);
+export function findKey({ kernel, address, cell }: Core, key: Key): void {
+  if (isIntegerKey(key)) kernel.findInteger(address, cell, key);
   else {
-    const written = writeText(kernel, `${key}`);
-    kernel.findText(limiter, cell, written >> 1, written & 1);
+    const written = writeText(kernel, typeof key === 'string' ? key : String(key));
+    kernel.findText(address, cell, written >> 1, written & 1);
   }
 }

@@ -1,5 +1,4 @@
 import type { SimpleVerb } from '../kernel/exports.js';
-import { results } from '../kernel/modules.js';
 import { checkAmount } from './checks.js';
 import { describeBucket, INSPECT } from './describe.js';
 import type { Decision, Limit, Limiter } from './types.js';
@@ -37,8 +36,8 @@ export abstract class Bucket extends Waitable implements Limiter {
 
   /** Whole tokens now, never below 0. Changes nothing. */
   getAvailableTokens(): number {
-    this[WORD].apply('probe', 0);
-    return results[0];
+    const word = this[WORD];
+    return word.describe(word.apply('probe', 0)).remaining;
   }
 
   /** Gives back tokens that were not used, up to `capacity`. */

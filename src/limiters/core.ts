@@ -86,7 +86,8 @@ export class Core {
 
   /** The limit in force. Reading it also starts a change that is pending. */
   limit(): Limit {
-    while (!this.kernel.reportLimit(this.address, this.clock.read()));
+    do this.kernel.findLimit(this.address);
+    while (!this.kernel.reportLimit(this.clock.read()));
     return { capacity: results[0], rate: results[1], per: results[2] };
   }
 

@@ -19,7 +19,9 @@ export class KeyWord extends Word {
   }
 
   find(): void {
-    findWord(this.core, this.key, this.own);
+    const { core, own } = this;
+    findKey(core, this.key);
+    if (own !== undefined) core.kernel.useOwnLimit(own.capacity, own.scale, own.stride, own.shift);
   }
 
   /** Tickets count in the steps of one limit, so waiters under another limit have another queue. */
@@ -29,25 +31,20 @@ export class KeyWord extends Word {
   }
 }
 
-function findWord({ kernel, address, cell }: Core, key: Key, own: OwnLimit | undefined): void {
-  findKey(kernel, address, cell, key);
-  if (own !== undefined) kernel.useOwnLimit(own.capacity, own.scale, own.stride, own.shift);
-}
-
 // The two hot verbs take no `Word`, so that a call by key allocates nothing.
 
-export function takeFromKey(core: Core, key: Key, own: OwnLimit | undefined, cost: number): boolean {
+export function takeFromKey(core: Core, key: Key, cost: number): boolean {
   for (;;) {
-    findWord(core, key, own);
-    const answer = core.kernel.take(cost, core.clock.read());
+    findKey(core, key);
+    const answer = core.kernel.takeKey(cost, core.clock.read());
     if (answer !== RETRY) return answer === GRANTED;
   }
 }
 
-export function consumeFromKey(core: Core, key: Key, own: OwnLimit | undefined, cost: number): Decision {
+export function consumeFromKey(core: Core, key: Key, cost: number): Decision {
   for (;;) {
-    findWord(core, key, own);
-    const answer = core.kernel.consume(cost, core.clock.read());
+    findKey(core, key);
+    const answer = core.kernel.consumeKey(cost, core.clock.read());
     if (answer !== RETRY) return decisionFor(answer);
   }
 }
@@ -63,13 +60,17 @@ export class KeyBucket extends Bucket {
   }
 
   tryAcquire(cost = 1): boolean {
-    const { core, key, own } = this[WORD];
-    return takeFromKey(core, key, own, checkAmount('cost', cost));
+    const word = this[WORD];
+    checkAmount('cost', cost);
+    return word.own === undefined ? takeFromKey(word.core, word.key, cost) : word.book(cost, 0) === GRANTED;
   }
 
   consume(cost = 1): Decision {
-    const { core, key, own } = this[WORD];
-    return consumeFromKey(core, key, own, checkAmount('cost', cost));
+    const word = this[WORD];
+    checkAmount('cost', cost);
+    return word.own === undefined
+      ? consumeFromKey(word.core, word.key, cost)
+      : word.describe(word.book(cost, 0));
   }
 
   pause(ms: number): void {

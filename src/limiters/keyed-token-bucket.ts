@@ -92,12 +92,12 @@ export class KeyedTokenBucket implements Limit {
 
   /** Takes `cost` of the key's tokens if all are there. A denial takes nothing. */
   tryAcquire(key: Key, cost = 1): boolean {
-    return takeFromKey(this.#core, checkKey(key), undefined, checkAmount('cost', cost));
+    return takeFromKey(this.#core, checkKey(key), checkAmount('cost', cost));
   }
 
   /** As `tryAcquire`, with detail. */
   consume(key: Key, cost = 1): Decision {
-    return consumeFromKey(this.#core, checkKey(key), undefined, checkAmount('cost', cost));
+    return consumeFromKey(this.#core, checkKey(key), checkAmount('cost', cost));
   }
 
   /** 1 or 0 for each key of an array or typed array, as `tryAcquire` in that order would give. */
@@ -107,7 +107,7 @@ export class KeyedTokenBucket implements Limit {
       throw wrongType('keys', 'an array or a typed array', keys);
     }
     for (let index = 0; index < keys.length; index++) checkKey(keys[index]);
-    return takeMany(this.#core, keys, cost, (key) => takeFromKey(this.#core, key, undefined, cost));
+    return takeMany(this.#core, keys, cost, (key) => takeFromKey(this.#core, key, cost));
   }
 
   /** The key's whole tokens now, never below 0. Changes nothing. */

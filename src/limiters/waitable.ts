@@ -3,7 +3,7 @@ import { acquire, acquireSync, reserve } from '../waiting/booking.js';
 import { checkAmount, outOfRange } from './checks.js';
 import { PROBE } from './probe.js';
 import type { Decision, Reservation, TimeoutOptions, WaitOptions } from './types.js';
-import { decisionFor, WORD, type Word } from './word.js';
+import { WORD, type Word } from './word.js';
 
 const LONGEST_PAUSE_MS = 1e12;
 
@@ -45,6 +45,6 @@ export abstract class Waitable {
     const word = this[WORD];
     const answer = word.apply('probe', cost);
     if (countDenial && answer === DENIED) word.core.kernel.countDenial();
-    return decisionFor(answer);
+    return word.describe(answer);
   }
 }

@@ -55,6 +55,12 @@ export abstract class Word {
     }
   }
 
+  /** The `book` or `probe` that has just given `answer`, as a decision. */
+  describe(answer: Answer): Decision {
+    this.core.kernel.describe(answer);
+    return decisionFor(answer);
+  }
+
   /** Takes `cost` off the word if it is still `expected`. Returns the steps that came back. */
   cancel(expected: bigint, cost: number): bigint {
     const { kernel, clock } = this.core;

@@ -1,6 +1,5 @@
 // The three ways to wait on one word. Each books its tokens in shared memory first, which fixes its turn.
 import { BOOKED, DENIED, GRANTED } from '../../assembly/contract.js';
-import { results } from '../kernel/modules.js';
 import { checkAmount, checkWaitOptions } from '../limiters/checks.js';
 import type { Reservation, TimeoutOptions, WaitOptions } from '../limiters/types.js';
 import type { Word } from '../limiters/word.js';
@@ -29,7 +28,8 @@ function lead(word: Word, cost: number, timeoutMs: number, signal: AbortSignal |
   const mayQueue = word.core.maxQueue > 0;
   const answer = word.book(cost, mayQueue ? timeoutMs : 0);
   if (answer === GRANTED) return GRANTED_NOW;
-  if (answer === DENIED) throw refusal(cost, results[1], timeoutMs, mayQueue ? undefined : 0);
+  if (answer === DENIED)
+    throw refusal(cost, word.describe(answer).retryAfterMs, timeoutMs, mayQueue ? undefined : 0);
   const waits = word.core.openWaits();
   const queue = new Queue(word);
   const turn = queue.add(cost, signal);
@@ -53,12 +53,12 @@ function follow(
   const full = queue.size >= maxQueue;
   if (full || (timeoutMs < Infinity && queue.backlog(1) > timeoutMs * 1e6)) {
     const backlogMs = queue.backlog(1e6);
-    word.apply('probe', cost);
+    const { retryAfterMs } = word.describe(word.apply('probe', cost));
     kernel.countDenial();
-    throw refusal(cost, Math.max(results[1], backlogMs), timeoutMs, full ? maxQueue : undefined);
+    throw refusal(cost, Math.max(retryAfterMs, backlogMs), timeoutMs, full ? maxQueue : undefined);
   }
   const answer = word.book(cost, timeoutMs);
-  if (answer === DENIED) throw refusal(cost, results[1], timeoutMs);
+  if (answer === DENIED) throw refusal(cost, word.describe(answer).retryAfterMs, timeoutMs);
   const turn = queue.add(cost, signal);
   if (answer === GRANTED) queue.wake();
   return turn;
@@ -76,7 +76,7 @@ export function reserve(word: Word, cost: number, options: TimeoutOptions | unde
   let held = answer !== DENIED && cost > 0;
   return {
     ok: answer !== DENIED,
-    waitMs: answer === GRANTED ? 0 : results[1],
+    waitMs: answer === GRANTED ? 0 : word.describe(answer).retryAfterMs,
     cancel(): void {
       if (!held) return;
       held = false;

@@ -2,7 +2,7 @@ import { type Clock, systemClock } from '../clock/clock.js';
 import { wrongType } from '../limiters/checks.js';
 import { PROBE, type Probed } from '../limiters/probe.js';
 import type { AsyncLimiter, Decision, Limit, Limiter } from '../limiters/types.js';
-import { decisionFor, WORD, type Word } from '../limiters/word.js';
+import { WORD, type Word } from '../limiters/word.js';
 import { Line } from './line.js';
 
 type Answer = Decision | Promise<Decision>;
@@ -54,7 +54,7 @@ export class Member {
   take(cost: number): Answer {
     if (this.limiter.consume !== undefined) return this.limiter.consume(cost);
     const word = this.word as Word;
-    const decision = decisionFor(word.book(cost, 0));
+    const decision = word.describe(word.book(cost, 0));
     this.#paced = word.core.kernel.wordAfter();
     return decision;
   }

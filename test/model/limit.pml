@@ -75,34 +75,31 @@ inline startLine() {
   publish(0)
 }
 
-/* The facade's reading of the clock, then limit.ts readLimit */
+/* limit.ts findLimit, the facade's reading of the clock, then limit.ts readLimit */
 inline readLimit() {
-#if !defined(NO_HEAD_AFTER_CLOCK) && !defined(NO_WORD_BEFORE_CLOCK)
+#ifdef NO_HEAD_BEFORE_CLOCK
   readClock();
 #endif
   seen = head;
   start = starts[RECORD_OF(seen)];
   made = bases[RECORD_OF(seen)];
   slope = slopes[RECORD_OF(seen)];
-#ifndef NO_HEAD_RECHECK
+#ifdef NO_HEAD_AFTER_CLOCK
   REQUIRE(head == seen, again);
 #endif
-#ifdef NO_HEAD_AFTER_CLOCK
+#ifndef NO_HEAD_BEFORE_CLOCK
   readClock();
+#endif
+#ifdef NO_WORD_BEFORE_CLOCK
+  found = word;
+#endif
+#ifndef NO_HEAD_AFTER_CLOCK
+  REQUIRE(head == seen, again);
 #endif
   made = LINE_AT(time, start, made, slope);
   slope = 0;
   if
-  :: seen & PENDING ->
-#ifndef NO_NOTICE
-    if
-    :: noticed != seen -> noticed = seen; goto again
-    :: else
-    fi;
-#endif
-    draft();
-    startLine();
-    goto again
+  :: seen & PENDING -> draft(); startLine(); goto again
   :: else -> atomic { CHECK(lineNeverFalls, made >= usedBefore); highest = MAX(highest, made) }
   fi
 }
@@ -112,17 +109,14 @@ inline forgetAttempt() {
   atomic { time = 0; usedBefore = 0; seen = 0; start = 0; made = 0; won = false }
 }
 
-/* bucket.ts takeWithin, in the facade's retry loop */
+/* bucket.ts takeNow, in the facade's retry loop */
 proctype take() {
-  byte time, usedBefore, seen, start, made, slope, record, noticed, found, after;
+  byte time, usedBefore, seen, start, made, slope, record, found, after;
   bool won, raced;
 
 again:
   forgetAttempt();
   raced = false;
-#ifdef NO_WORD_BEFORE_CLOCK
-  readClock();
-#endif
   found = word;
   readLimit();
   do
@@ -145,15 +139,15 @@ again:
     fi;
     if
     :: won -> break
-    :: else -> raced = true
+    :: else -> raced = true; REQUIRE(head == seen, again)
     fi
   od;
-  atomic { forgetAttempt(); noticed = 0; found = 0; after = 0; raced = false; running-- }
+  atomic { forgetAttempt(); found = 0; after = 0; raced = false; running-- }
 }
 
 /* src/limiters/core.ts reconfigure: halves the rate, then reads the limit again to start the change. */
 proctype reconfigure() {
-  byte time, usedBefore, seen, start, made, slope, record, noticed;
+  byte time, usedBefore, seen, start, made, slope, record, found;
   bool won, published;
 
 again:
@@ -172,7 +166,7 @@ again:
     goto again
   :: else
   fi;
-  atomic { forgetAttempt(); noticed = 0; running-- }
+  atomic { forgetAttempt(); found = 0; running-- }
 }
 
 proctype clock() {

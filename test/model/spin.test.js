@@ -16,7 +16,7 @@ const MODELS = {
     EVICTION: {
       NO_SALT: 'withinBound',
       NO_FLOOR_FIRST: 'debtKept',
-      NO_FLOOR_AFTER_SCAN: 'withinBound',
+      NO_CLAIM_CHECK: 'withinBound',
       NO_FIND_RECHECK: 'debtKept',
     },
     SPLIT: {
@@ -33,10 +33,9 @@ const MODELS = {
     TWO_TAKES: { NO_WORD_BEFORE_CLOCK: 'deniedTruly', NO_CLOCK_AFTER_RACE: 'deniedTruly' },
     NEW_RATE: {
       NO_PENDING: 'lineNeverFalls',
-      NO_NOTICE: 'lineNeverFalls',
+      NO_HEAD_BEFORE_CLOCK: 'lineNeverFalls',
       NO_HEAD_AFTER_CLOCK: 'withinBound',
-      NO_HEAD_RECHECK: 'lineNeverFalls',
-      NO_HEAD_VERSION: 'lineNeverFalls',
+      NO_HEAD_VERSION: 'withinBound',
     },
   },
 };

@@ -72,7 +72,7 @@ hidden byte withinBound, deniedTruly, debtShown, debtKept, debtExact, storedOnce
 
 #define REQUIRE(condition, otherwise) if :: (condition) :: else -> goto otherwise fi
 
-/* find.ts retire */
+/* group.ts retire */
 #define RETIRE(slots) REPLACE(header[group], seen, seen & ~(slots))
 
 /* directory.ts allocateGroup */
@@ -192,9 +192,8 @@ inline walkHome() {
 /* find.ts findFingerprint. It leaves `address`, which is 0 for an absent key, `found` and `emptyAt`. */
 inline find() {
   walkHome();
-#ifdef NO_FLOOR_AFTER_SCAN
+  /* The scan's loads are plain, so on ARM the floor's load may pass them. This is that worse order. */
   emptyAt = floor[group];
-#endif
   slots = LIVE(seen);
   do
   :: slots && !address ->
@@ -215,14 +214,11 @@ inline find() {
     :: !(found & FROZEN) && DECODE(found, key) < FIRST_REAL_STEP -> emptyAt = floor[group]; seen = 0
     :: else -> emptyAt = DECODE(found, key); seen = 0
     fi
-  :: else ->
-#ifndef NO_FLOOR_AFTER_SCAN
-    emptyAt = floor[group]
-#endif
+  :: else
   fi
 }
 
-/* room.ts evict */
+/* The eviction in room.ts makeRoom */
 inline evict() {
 #ifdef NO_FLOOR_FIRST
   SWAP(words[victim], victimWord, victimWord | FROZEN);
@@ -231,10 +227,8 @@ inline evict() {
   atomic { crowded = true; floor[group] = MAX(floor[group], leastDebt) };
   SWAP(words[victim], victimWord, victimWord | FROZEN);
 #endif
-  if
-  :: won -> RETIRE(1 << victim % SLOTS)
-  :: else
-  fi
+  REQUIRE(won, again);
+  chosen = 1 << victim % SLOTS
 }
 
 #ifdef NO_SPARING_TAGS
@@ -274,23 +268,22 @@ inline makeRoom() {
   :: else -> mayForget = false; break
   od;
   if
-  :: chosen -> RETIRE(chosen)
+  :: chosen
   :: else ->
-    won = SAME_KEYS;
+    REQUIRE(SAME_KEYS, again);
+    beginSplit();
+    REQUIRE(!won, again);
     if
-    :: won ->
-      beginSplit();
-      if
-      :: won
-      :: !won && victim -> evict()
-      :: else ->
-        /* insert.ts: other threads hold every slot, so the floor keeps the debt and the call is denied. */
-        atomic { crowded = true; floor[group] = MAX(floor[group], LEVEL(emptyAt, made) + 1) };
-        goto done
-      fi
-    :: else
+    :: victim -> evict()
+    :: else ->
+      /* insert.ts: other threads hold every slot, so the floor keeps the debt and the call is denied. */
+      atomic { crowded = true; floor[group] = MAX(floor[group], LEVEL(emptyAt, made) + 1) };
+      goto done
     fi
   fi;
+  SWAP(header[group], seen, seen - chosen);
+  REQUIRE(won, again);
+  seen = seen - chosen;
   chosen = 0; leastDebt = 0; victim = 0; victimWord = 0; won = false
 }
 
@@ -329,21 +322,19 @@ inline fill() {
 /* insert.ts insert */
 inline insert() {
   epoch = EPOCH(seen);
+#ifdef NO_CLAIM_CHECK
+  seen = header[group];
+  REQUIRE(EPOCH(seen) == epoch, again);
+#endif
+  if
+  :: FREE(seen)
+  :: else -> makeRoom()
+  fi;
+  SWAP(header[group], seen, seen | CLAIM(FIRST(FREE(seen))));
+  REQUIRE(won, again);
+  address = AT(group, FIRST(FREE(seen)));
   seen = 0;
-  do
-  :: seen = header[group];
-    if
-    :: EPOCH(seen) != epoch -> goto again
-    :: EPOCH(seen) == epoch && FREE(seen) ->
-      SWAP(header[group], seen, seen | CLAIM(FIRST(FREE(seen))));
-      if
-      :: won -> address = AT(group, FIRST(FREE(seen))); seen = 0; won = false; break
-      :: else
-      fi
-    :: else -> makeRoom()
-    fi;
-    seen = 0
-  od;
+  won = false;
   fill()
 }
 
@@ -366,7 +357,7 @@ inline readClock() {
 #define IS_STORED (address && DECODE(found, key) >= FIRST_REAL_STEP)
 #endif
 
-/* bucket.ts takeWithin or probeTokens, in the retry loop: on `key`, then on `nextKey` unless it is 0. */
+/* bucket.ts takeNow or probeTokens, in the retry loop: on `key`, then on `nextKey` unless it is 0. */
 proctype thread(byte verb; byte key; byte nextKey) {
   byte group, address, found, emptyAt, made, spare, debtAtStart;
   byte prefix, half, slots, chosen, print, word, step, leastDebt, victim, victimWord;
