@@ -9,7 +9,7 @@ export interface Connection {
 }
 
 export function nodeConnection(request: IncomingMessage, response: ServerResponse): Connection {
-  // Read now: `pipeline` and its kin clear `request.socket` when they have consumed the body.
+  // Read now: undici and `pipeline` may clear `request.socket` when they are done with the body.
   const socket = request.socket ?? response.socket;
   // An HTTP/2 request's `socket` stands for its stream, which is destroyed after a good reply too.
   const hungUp = (): boolean => (request.httpVersionMajor === 2 ? request.aborted : socket?.destroyed);

@@ -37,7 +37,7 @@ const fastify: Framework<FastifyRequest, FastifyReply> = {
   setStatus: (reply, status) => reply.code(status),
   // The shape of Fastify's own errors, without the cost of an Error and its stack.
   send(reply, status, message) {
-    reply.header('content-type', 'application/json; charset=utf-8');
+    reply.code(status).header('content-type', 'application/json; charset=utf-8');
     reply.send(`{"statusCode":${status},"error":"${message}","message":"${message}"}`);
   },
   reportLate: (err, request) => request.log.error({ err }, 'rateLimit failed after the reply was sent'),

@@ -1,4 +1,4 @@
-import type { IncomingMessage, OutgoingMessage } from 'node:http';
+import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Connection } from './connection.js';
 import type { RateLimitInfo } from './types.js';
 
@@ -19,7 +19,7 @@ export interface Framework<Request, Reply> extends HeaderAccess<Reply> {
   /** Puts the decision where handlers look for request state. */
   expose(request: Request, info: RateLimitInfo): void;
   setStatus(reply: Reply, status: number): void;
-  /** Sends the default reply to a refused request. */
+  /** Sends the default reply to a refused request, with its status. */
   send(reply: Reply, status: number, message: string): void;
   /** Reports an error that came after the reply was sent. */
   reportLate(error: Error, request: Request, reply: Reply): void;
@@ -27,15 +27,17 @@ export interface Framework<Request, Reply> extends HeaderAccess<Reply> {
 
 /** For the frameworks whose reply is Node's own. */
 export const nodeReply = {
-  getHeader: (reply: OutgoingMessage, name: string): unknown => reply.getHeader(name),
-  setHeader(reply: OutgoingMessage, name: string, value: string): void {
+  getHeader: (reply: ServerResponse, name: string): unknown => reply.getHeader(name),
+  setHeader(reply: ServerResponse, name: string, value: string): void {
     reply.setHeader(name, value);
   },
-  setStatus(reply: { statusCode: number }, status: number): void {
+  setStatus(reply: ServerResponse, status: number): void {
     reply.statusCode = status;
   },
-  send(reply: OutgoingMessage, _status: number, message: string): void {
+  send(reply: ServerResponse, status: number, message: string): void {
     reply.setHeader('content-type', 'text/plain; charset=utf-8');
+    // Set last: under Express, a new property on the reply makes V8 look all the others up again.
+    reply.statusCode = status;
     reply.end(message);
   },
 };

@@ -114,7 +114,6 @@ export function createGuard<Request, Reply>(
   }
 
   function refuse(reply: Reply, status: number): false {
-    framework.setStatus(reply, status);
     framework.send(reply, status, STATUS_CODES[status] ?? 'Too Many Requests');
     return false;
   }

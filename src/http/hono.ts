@@ -1,6 +1,6 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Context, MiddlewareHandler } from 'hono';
-import type { StatusCode } from 'hono/utils/http-status';
+import type { ContentfulStatusCode, StatusCode } from 'hono/utils/http-status';
 import { type Connection, nodeConnection } from './connection.js';
 import { warnOfError } from './errors.js';
 import type { Framework } from './framework.js';
@@ -67,8 +67,8 @@ function hono(trustProxy: ProxyOptions['trustProxy']): Framework<Context, Contex
       else c.res.headers.set(name, value);
     },
     setStatus: (c, status) => c.status(status as StatusCode),
-    send(c, _status, message) {
-      c.res = c.text(message);
+    send(c, status, message) {
+      c.res = c.text(message, status as ContentfulStatusCode);
     },
     reportLate: (error) => warnOfError(error),
   };

@@ -28,7 +28,6 @@ export interface RateLimitOptions extends ReplyOptions<LimitedRequest, ServerRes
 function warnAndAnswer(error: Error, _request: IncomingMessage, response: ServerResponse): void {
   warnOfError(error);
   if (!response.headersSent) {
-    response.statusCode = 500;
     nodeReply.send(response, 500, 'Internal Server Error');
   } else if (!response.writableEnded) {
     response.destroy();

@@ -41,7 +41,8 @@ const koa: Framework<Context, Context> = {
   setStatus(ctx, status) {
     ctx.status = status;
   },
-  send(ctx, _status, message) {
+  send(ctx, status, message) {
+    ctx.status = status;
     ctx.body = message;
   },
   reportLate: (error, ctx) => ctx.onerror(error),

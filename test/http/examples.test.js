@@ -53,13 +53,14 @@ describe('examples/worker-server.mjs', () => {
 
   test("under load from many clients, the 200s of all threads match the site's bound", async () => {
     const { change, load } = await start();
+    const answeringThreads = new Set(await load(64, () => '198.51.100.1'));
+    expect(answeringThreads.size).toBe(2);
     expect((await change('site', { capacity: -1 })).status).toBe(400);
     await change('site', { capacity: 500, rate: 0.5 });
     const started = performance.now();
     const admitted = await load(1500, (index) => `192.0.2.${index % 250}`);
     expect(admitted.length).toBeGreaterThanOrEqual(500);
     expect(admitted.length).toBeLessThanOrEqual(500 + (0.5 * (performance.now() - started)) / 1000);
-    expect(new Set(admitted).size).toBe(2);
   });
 });
 

@@ -1,7 +1,5 @@
 import { once } from 'node:events';
 import { connect } from 'node:net';
-import { PassThrough } from 'node:stream';
-import { pipeline } from 'node:stream/promises';
 import { KeyedTokenBucket, TokenBucket } from 'atomic-bucket';
 import { describe, expect, test, vi } from 'vitest';
 import { eventually, send, statuses } from './support/client.js';
@@ -28,13 +26,13 @@ describe.each(frameworks)('$name', ({ serve, status }) => {
   });
 
   test('a request that its handler cut loose from the socket is refunded', async () => {
-    async function handler(request) {
-      // As a proxy does when its upstream fails, `pipeline` destroys the request and clears its `socket`.
-      await pipeline(request, new PassThrough().destroy()).catch((error) => error);
-      return { status: 502, body: String(request.socket) };
+    function handler(request) {
+      // As a proxy does when it hands the body to undici. The gateway example's test meets the real thing.
+      request.socket = null;
+      return { status: 200, body: 'proxied' };
     }
     const { target } = await serve({ ...slow(1), refundWhen: () => true }, { handler });
-    for (const _ of [1, 2]) expect(await send(target)).toMatchObject({ status: 502, body: 'null' });
+    expect(await statuses(target, 2)).toEqual([200, 200]);
   });
 
   test('a dry run refunds nothing that it did not take', async () => {
