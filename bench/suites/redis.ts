@@ -91,6 +91,7 @@ const PARTS: Record<string, (servers: Server[]) => Promise<void>> = {
       { name: 'No lease', ...HOT },
       { name: 'Lease of 100', ...HOT, lease: { tokens: 100, maxAgeMs: 1000 } },
       { name: 'Lease of 1,000', ...HOT, lease: { tokens: 1000, maxAgeMs: 1000 }, atLeast: 50 },
+      { name: 'Lease of 10,000', ...HOT, lease: { tokens: 10_000, maxAgeMs: 1000 }, atLeast: 50 },
     ]),
   cluster: (servers) =>
     compare('Redis Cluster, three nodes', servers, [

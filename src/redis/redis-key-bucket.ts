@@ -66,7 +66,7 @@ export class RedisKeyBucket implements AsyncLimiter, Probed<Promise<Decision>> {
     return this.#buckets.reset(this.#key, this.#own);
   }
 
-  /** @internal */
+  /** How `allOf` asks without taking. */
   [PROBE](cost: number, countDenial: boolean): Promise<Decision> {
     return this.#buckets.decide(this.#key, this.#own, cost, false, countDenial);
   }

@@ -72,7 +72,8 @@ for run = 2, #plan, 8 do
     local key = keys[index]
     local place = places[key] or index
     local value = stored[place]
-    local version, oldExponent, steps, fraction, stamp, oldSlope, largest = VERSION, exponent, capacity, TIE, now, slope, capacity
+    local version, oldExponent, oldSlope = VERSION, exponent, slope
+    local steps, fraction, stamp, largest = capacity, TIE, now, capacity
     local granted, changed = ${REFUSED}, false
     if value and #value == LENGTH then
       version, oldExponent, steps, fraction, stamp, oldSlope, largest = read(LAYOUT, value)
@@ -107,7 +108,9 @@ for run = 2, #plan, 8 do
 
       if verb <= ${Verb.look} then
         local left = steps - cost
-        if left >= 0 or cost == 0 or (left >= -${MOST_DEBT} and stamp - now - (left + fraction) / slope <= bound) then
+        if left >= 0 or cost == 0
+          or left >= -${MOST_DEBT} and stamp - now - (left + fraction) / slope <= bound
+        then
           granted = cost
         end
         if verb == ${Verb.look} then
@@ -138,6 +141,7 @@ for run = 2, #plan, 8 do
         end
         granted, steps, changed = cost, min(steps + cost, capacity), true
       elseif stamp == now or steps + cost <= 0 then
+        -- A release or a cancel, which must leave a pause whole.
         local paidAt = stamp - (steps + fraction) / slope
         if verb == ${Verb.release} or steps < 0 and math.abs(paidAt - bound) <= ${SAME_TIME_US} then
           granted, steps, changed = cost, min(steps + cost, capacity), true
@@ -155,8 +159,10 @@ for run = 2, #plan, 8 do
 
     local at = index * 3
     reply[at - 1] = granted
+    -- A deep debt read in much finer steps could overflow the reply's 64 bits.
     reply[at] = steps > -1e18 and steps or -1e18
-    reply[at + 1] = stamp > now and { fraction * ${FRACTION_UNITS}, stamp - now } or fraction * ${FRACTION_UNITS}
+    fraction = fraction * ${FRACTION_UNITS}
+    reply[at + 1] = stamp > now and { fraction, stamp - now } or fraction
   end
 end
 

@@ -1,3 +1,4 @@
+import { allOf, TokenBucket } from 'atomic-bucket';
 import fc from 'fast-check';
 import { expect, test, vi } from 'vitest';
 import { IOREDIS } from './support/clients.js';
@@ -62,6 +63,20 @@ describeRedis('leases', () => {
     await advance(1);
     await settle();
     expect(await shared.getAvailableTokens()).toBe(97);
+  });
+
+  test('no more than a lot is kept from a large call that did not go ahead', async () => {
+    const { leased, shared, settle } = await start(hourly(100));
+    expect((await allOf(leased, new TokenBucket(hourly(1))).consume(60)).allowed).toBe(false);
+    await settle();
+    expect(await shared.getAvailableTokens()).toBe(90);
+  });
+
+  test('a lot that arrives after its lease has ended goes back', async () => {
+    const { leased, shared, settle } = await start(hourly(100));
+    await Promise.all([leased.consume(), leased.penalize(20)]);
+    await settle();
+    expect(await shared.getAvailableTokens()).toBe(79);
   });
 
   test('a denial is remembered until the tokens could be there', async () => {

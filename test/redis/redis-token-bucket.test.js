@@ -167,10 +167,18 @@ describeRedis('on one server', () => {
     expect([big.capacity, big.rate, big.per]).toEqual([500, 1, 3_600_000]);
   });
 
-  test('a burst that takes Redis longer than timeoutMs is not an outage', async () => {
-    const api = limiterOn(await open(), { ...hourly(10), timeoutMs: 250 });
-    const decisions = await times(200_000, (index) => api.consume(index % 1000));
-    expect(countAllowed(decisions)).toBe(10_000);
+  test('a burst is fed to Redis a window at a time, so that it cannot time itself out', async () => {
+    const client = await open();
+    const api = limiterOn(client, hourly(10));
+    await api.getAvailableTokens('a');
+    const send = client.evalsha.bind(client);
+    let [inFlight, mostInFlight] = [0, 0];
+    client.evalsha = (...args) => {
+      mostInFlight = Math.max(mostInFlight, ++inFlight);
+      return send(...args).finally(() => inFlight--);
+    };
+    expect(countAllowed(await times(50_000, (index) => api.consume(index % 1000)))).toBe(10_000);
+    expect(mostInFlight).toBe(4096 / 64);
   });
 
   test('bad input is rejected and changes nothing', async () => {
@@ -198,6 +206,34 @@ describeRedis('on one server', () => {
     const retries = [];
     for (second of [10, 9, 10, 9, 10, 11]) retries.push((await api.consume('a')).retryAfterMs);
     expect(retries).toEqual([0, 2000, 1000, 2000, 1000, 0]);
+  });
+
+  test('a clock that steps back takes no tokens away', async () => {
+    let nowUs = START_US;
+    const api = limiterOn(
+      withServerTime(await open(), () => nowUs),
+      { capacity: 5, rate: 1 },
+    );
+    await api.consume('a');
+    nowUs -= 60e6;
+    expect(await api.consume('a', 4)).toMatchObject({ allowed: true, resetAfterMs: 65_000 });
+  });
+
+  test.each([
+    ['a thousand small refills', 1000, (index) => index + 1],
+    ['one large refill', 1, (index) => (index + 1) * 7_777_777_777],
+  ])('a tie is allowed after %s', async (_, refills, rateAt) => {
+    const api = limiterOn(stopTime(await open()).client, hourly(1));
+    const keys = await times(20, (index) =>
+      api.forKey(index, { capacity: 1e12, rate: rateAt(index), per: 'minute' }),
+    );
+    const each = (call) => Promise.all(keys.map(call));
+    await each((key) => key.consume(1e12));
+    for (let refill = 0; refill < refills; refill++) {
+      vi.advanceTimersByTime(60_000 / refills);
+      await each((key) => key.refund(0));
+    }
+    expect(await each((key) => key.getAvailableTokens())).toEqual(keys.map(({ rate }) => rate));
   });
 
   test.each([-10_000, 10_000, -86_400_000])('node clocks differ, by %i ms', async (skewMs) => {
