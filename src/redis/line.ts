@@ -147,7 +147,7 @@ export class Line {
     let cost = 0;
     for (const booking of bookings.slice(start)) {
       if (booking.cancelled) cost += booking.cost;
-      else moves.set(booking, cost);
+      else if (cost > 0) moves.set(booking, cost);
     }
     const last = bookings.at(-1);
     if (last !== undefined && cost > 0 && !Number.isNaN(last.paidAtUs)) {

@@ -44,7 +44,7 @@ export const FRACTION_UNITS = 2 ** 48;
  * KEYS: a bucket for each call, then the sender's receipt.
  * ARGV: the batch's serial number; a JSON array of its deadline (µs), then eight numbers for each run of like
  * calls; and the receipt's life (ms).
- * Reply: the time (µs), then for each call the steps granted and the bucket's steps, and its fraction.
+ * Reply: the time (µs), then for each call the steps granted, the bucket's steps and its fraction.
  * While the refill is stopped, the last is a pair: the fraction, and the µs until it starts.
  *
  * Whole steps and the part of a step are stored apart, so that costs add exactly and rounding cannot build up.
@@ -135,8 +135,9 @@ for run = 2, #plan, 8 do
       elseif verb == ${Verb.refund} then
         if stamp > now and steps <= 0 and steps + cost > 0 then
           -- As in memory, a refund shortens a pause and does not break into it.
-          local thaw = max(now, stamp - math.floor((steps + cost + fraction) / slope))
-          fraction, stamp = fraction - (stamp - thaw) * slope, thaw
+          local thaw = max(now, stamp - math.ceil((steps + cost + fraction) / slope))
+          -- The slope comes rounded up, which here would cost a tie.
+          fraction, stamp = fraction - (stamp - thaw) * slope * (1 - 2 ^ -49), thaw
           steps, fraction = steps + (fraction - fraction % 1), fraction % 1
         end
         granted, steps, changed = cost, min(steps + cost, capacity), true

@@ -1,8 +1,10 @@
 import { subscribe, unsubscribe } from 'node:diagnostics_channel';
 import { inspect } from 'node:util';
 import { RedisTokenBucket } from 'atomic-bucket/redis';
+import fc from 'fast-check';
 import { createClient, createClientPool, RESP_TYPES } from 'redis';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { keyed } from '../support/buckets.js';
 import { IOREDIS, LIBRARIES, NODE_REDIS } from './support/clients.js';
 import {
   connect,
@@ -195,6 +197,30 @@ describeRedis('on one server', () => {
     expect(() => api.forKey('a', { capacity: 1, rate: 1, burst: 2 })).toThrow(/'burst'/);
     expect(await api.getAvailableTokens('a')).toBe(5);
     expect(api.stats()).toEqual({ allowed: 0, denied: 0 });
+  });
+
+  test('any mix of verbs gives the answers of a key in memory', async () => {
+    const { client } = stopTime(await open());
+    const amount = fc.constantFrom(0, 0.5, 1, 3, 8, 20);
+    const span = fc.constantFrom(0, 1, 250, 999, 4000);
+    const step = fc.oneof(
+      fc.tuple(fc.constantFrom('consume', 'consume', 'refund', 'refund', 'penalize', 'reset'), amount),
+      fc.tuple(fc.constantFrom('pause', 'advance'), span),
+    );
+    const property = fc.asyncProperty(
+      fc.constantFrom(0.25, 3, 7, 1000),
+      fc.array(step, { size: 'medium' }),
+      async (rate, steps) => {
+        const { bucket: inMemory, advance } = keyed({ capacity: 10, rate });
+        const inRedis = limiterOn(client, { capacity: 10, rate }).forKey('key');
+        for (const [verb, argument] of steps) {
+          if (verb === 'advance') for (const move of [advance, vi.advanceTimersByTime]) move(argument);
+          else expect(await inRedis[verb](argument)).toEqual(inMemory[verb](argument));
+          expect(await inRedis.consume(0)).toEqual(inMemory.consume(0));
+        }
+      },
+    );
+    await fc.assert(property, { seed: 11, numRuns: 100 });
   });
 
   test('time out of order', async () => {
