@@ -1,4 +1,4 @@
-/** How often the event loop is checked while something is watched; a stall is measured to within this. */
+/** How often the event loop is checked while something is watched; a block is measured to within this. */
 const LONGEST_TICK_MS = 50;
 
 /**
@@ -15,6 +15,7 @@ export class Watchdog<Item> {
   #timer: NodeJS.Timeout | undefined;
   #tickAt = 0;
 
+  /** An item stays watched until `forget`, so `onTimeout` must call that. */
   constructor(timeoutMs: number, onTimeout: (item: Item) => void) {
     this.#timeoutMs = timeoutMs;
     this.#tickMs = Math.min(timeoutMs / 4, LONGEST_TICK_MS);
@@ -42,8 +43,9 @@ export class Watchdog<Item> {
     return watched;
   }
 
+  /** A tick that is only a little late is ordinary load, and excusing that would stretch every timeout. */
   #discountBlock(now: number): void {
-    if (this.#timer === undefined || now <= this.#tickAt) return;
+    if (this.#timer === undefined || now <= this.#tickAt + this.#tickMs / 2) return;
     this.#blockedMs += now - this.#tickAt;
     this.#tickAt = now;
   }

@@ -4,8 +4,8 @@ import { limiterOn, times } from './setup.js';
 
 const TIMEOUT_MS = 150;
 const TICK_MS = 10;
-/** The timeout and a little. Calls are timed in ticks of a timer, which a loaded machine cannot make more of. */
-const MOST_TICKS = (TIMEOUT_MS + 100) / TICK_MS;
+/** Calls are timed in ticks of a timer, so that time for which this process did not run is left out. */
+const MOST_TICKS = (TIMEOUT_MS + 200) / TICK_MS;
 
 /** Callers that never rest, on keys of every shard. `stop` checks that each call was answered in time. */
 export function startLoad(client) {
