@@ -1,8 +1,7 @@
+import { LONGEST_TIMER_MS } from '../clock/clock.js';
 import type { Link } from './link.js';
 import type { Level, Scale } from './scale.js';
 import { SAME_TIME_US, Verb } from './script.js';
-
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 /** Tokens booked in Redis for one caller of this instance. */
 export class Booking {
