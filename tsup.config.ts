@@ -1,15 +1,19 @@
 import { defineConfig, type Options } from 'tsup';
 
-/** esbuild turns top-level constants into `var`, which V8 reloads and rechecks on every use. This turns them back. */
-const restoreConstants: NonNullable<Options['plugins']>[number] = {
-  name: 'restore-constants',
-  renderChunk: (code) => ({
-    code: code.replace(/^var (\w+)(?= = )/gm, (declaration, name: string) => {
-      const writes = code.match(new RegExp(`(?<!const |let |[.#\\w])${name}( [-+*?|&]*= |\\+\\+|--)`, 'g'));
-      return writes?.length === 1 ? `const ${name}` : declaration;
-    }),
-  }),
-};
+/** esbuild turns top-level constants into `var`, which V8 reloads and rechecks on every use. */
+function restoreConstants(code: string): string {
+  return code.replace(/^var (\w+)(?= = )/gm, (declaration, name: string) => {
+    const writes = code.match(new RegExp(`(?<!const |let |[.#\\w])${name}( [-+*?|&]*= |\\+\\+|--)`, 'g'));
+    return writes?.length === 1 ? `const ${name}` : declaration;
+  });
+}
+
+/** esbuild puts an underscore before the name of a class that refers to itself, and users see that name. */
+function restoreClassNames(code: string): string {
+  return code.replace(/\b_([A-Z]\w+)/g, (alias, name: string) =>
+    code.includes(`class ${alias} `) ? name : alias,
+  );
+}
 
 // Subpaths import the root by the package's name, so the core stays one file that loads once.
 const common: Options = {
@@ -17,7 +21,9 @@ const common: Options = {
   external: ['atomic-bucket'],
   splitting: false,
   removeNodeProtocol: false,
-  plugins: [restoreConstants],
+  plugins: [
+    { name: 'restore', renderChunk: (code) => ({ code: restoreClassNames(restoreConstants(code)) }) },
+  ],
 };
 
 export default defineConfig([
@@ -35,6 +41,7 @@ export default defineConfig([
       redis: 'src/redis/index.ts',
     },
     format: ['esm', 'cjs'],
+    clean: ['!cli.js'],
     dts: !process.env.SKIP_TYPES,
   },
   { ...common, entry: { cli: 'src/cli/main.ts' }, format: 'esm' },

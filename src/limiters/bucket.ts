@@ -19,6 +19,9 @@ export abstract class Bucket extends Waitable implements Limiter {
   /** @internal */
   protected abstract limit(): Limit;
 
+  /** @internal */
+  abstract get [Symbol.toStringTag](): string;
+
   /** The most tokens held. */
   get capacity(): number {
     return this.limit().capacity;
@@ -57,7 +60,7 @@ export abstract class Bucket extends Waitable implements Limiter {
 
   /** Capacity, rate and tokens. */
   override toString(): string {
-    return describeBucket(this.constructor.name, this.limit(), { tokens: this.getAvailableTokens() });
+    return describeBucket(this[Symbol.toStringTag], this.limit(), { tokens: this.getAvailableTokens() });
   }
 
   /** @internal */

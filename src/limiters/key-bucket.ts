@@ -78,6 +78,11 @@ export class KeyBucket extends Bucket {
   }
 
   /** @internal */
+  get [Symbol.toStringTag](): string {
+    return 'KeyBucket';
+  }
+
+  /** @internal */
   protected limit(): Limit {
     return this[WORD].own ?? this[WORD].core.limit();
   }

@@ -85,6 +85,11 @@ export class TokenBucket extends Bucket implements SharedBucket {
   }
 
   /** @internal */
+  get [Symbol.toStringTag](): string {
+    return 'TokenBucket';
+  }
+
+  /** @internal */
   protected limit(): Limit {
     return this.#core.limit();
   }

@@ -31,3 +31,31 @@ export function keyed(options) {
 
 /** Lets every promise that is ready run. */
 export const settle = () => new Promise((resolve) => setImmediate(resolve));
+
+/** Follows a promise, so that a test can ask how it stands. */
+export function track(promise, clock) {
+  const outcome = { state: 'pending' };
+  promise.then(
+    () => Object.assign(outcome, { state: 'granted', at: clock?.now() }),
+    (error) => Object.assign(outcome, { state: 'rejected', error }),
+  );
+  return outcome;
+}
+
+/** Advances in steps, and lets promises run after each. */
+export async function play(clock, ms, step = ms) {
+  await settle();
+  for (let played = 0; played < ms; played += step) {
+    clock.advance(step);
+    await settle();
+  }
+}
+
+/** Collects garbage and runs finalizers, some rounds over. */
+export async function collectGarbage() {
+  for (let round = 0; round < 3; round++) {
+    await settle();
+    gc();
+    await new Promise((resolve) => setTimeout(resolve));
+  }
+}

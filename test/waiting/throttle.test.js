@@ -1,0 +1,134 @@
+import { randomBytes } from 'node:crypto';
+import { Readable, Writable } from 'node:stream';
+import { buffer } from 'node:stream/consumers';
+import { pipeline } from 'node:stream/promises';
+import { allOf, KeyedTokenBucket, ManualClock, Pacer, TokenBucket } from 'atomic-bucket';
+import { throttle } from 'atomic-bucket/stream';
+import fc from 'fast-check';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { play, settle, single, track } from '../support/buckets.js';
+
+/** An endless download, whose `bytes` can be read at any time. */
+function download(limiter, chunkBytes = 65_536) {
+  const progress = { bytes: 0, largest: 0, stop: new AbortController() };
+  const chunk = Buffer.alloc(chunkBytes);
+  const source = new Readable({ read: () => source.push(chunk) });
+  const sink = new Writable({
+    write({ length }, _, done) {
+      progress.bytes += length;
+      progress.largest = Math.max(progress.largest, length);
+      done();
+    },
+  });
+  progress.outcome = track(pipeline(source, throttle(limiter), sink, { signal: progress.stop.signal }));
+  onTestFinished(() => progress.stop.abort());
+  return progress;
+}
+
+const expectNear = (actual, expected, share) =>
+  expect(Math.abs(actual / expected - 1)).toBeLessThanOrEqual(share);
+
+test('passes every byte in order, in pieces within the capacity', async () => {
+  const sizes = fc.array(fc.oneof(fc.nat(10), fc.nat(20_000)), { maxLength: 12 });
+  const property = fc.asyncProperty(sizes, fc.integer({ min: 50, max: 5000 }), async (lengths, capacity) => {
+    const { bucket, clock } = single({ capacity, rate: 1e6 });
+    const chunks = lengths.map((length) => randomBytes(length));
+    const pieces = [];
+    const stream = Readable.from(chunks)
+      .pipe(throttle(bucket))
+      .on('data', (piece) => pieces.push(piece));
+    while (!stream.readableEnded) {
+      await play(clock, 2);
+      expect(Buffer.concat(pieces).length).toBeLessThanOrEqual(capacity + clock.now() * 1000);
+    }
+    expect(Buffer.concat(pieces).equals(Buffer.concat(chunks))).toBe(true);
+    expect(pieces.every(({ length }) => length <= capacity)).toBe(true);
+  });
+  await fc.assert(property, { seed: 5, numRuns: 60 });
+});
+
+test('counts the bytes of text, and not its characters', async () => {
+  const { bucket } = single({ capacity: 100, rate: 1 });
+  expect(String(await buffer(throttle(bucket).end('é😀')))).toBe('é😀');
+  expect(bucket.getAvailableTokens()).toBe(94);
+});
+
+describe.each([
+  ['a bucket', (bucket) => bucket],
+  ['an allOf each', (bucket) => allOf(bucket)],
+])('on %s', (_, wrap) => {
+  test('streams with any chunk size share the rate evenly', async () => {
+    const { bucket, clock } = single({ capacity: 20_000, rate: 1e6, initialTokens: 0 });
+    const downloads = [100, 1500, 65_536, 1e6].map((chunkBytes) => download(wrap(bucket), chunkBytes));
+    await play(clock, 2000, 2);
+    for (const { bytes } of downloads) expectNear(bytes, 500_000, 0.04);
+  });
+
+  test('a lowered capacity slows a stream and does not end it', async () => {
+    const { bucket, clock } = single({ capacity: 100_000, rate: 1e6, initialTokens: 0 });
+    const progress = download(wrap(bucket));
+    await play(clock, 100, 2);
+    bucket.reconfigure({ capacity: 500, rate: 1e5 });
+    const before = progress.bytes;
+    await play(clock, 1000, 1);
+    expect(progress.outcome.state).toBe('pending');
+    expectNear(progress.bytes - before, 1e5, 0.05);
+  });
+});
+
+test('under per-user caps and one total, the slow user does not hold up the fast one', async () => {
+  const clock = new ManualClock();
+  const total = new TokenBucket({ capacity: 20_000, rate: 1e6, clock });
+  const users = new KeyedTokenBucket({ capacity: 20_000, rate: 2e6, clock });
+  const slow = download(allOf(users.forKey('slow', { capacity: 2000, rate: 50_000 }), total));
+  const fast = download(allOf(users.forKey('fast'), total));
+  await play(clock, 2000, 1);
+  expectNear(slow.bytes, 100_000, 0.04);
+  expectNear(fast.bytes, 1_900_000, 0.02);
+});
+
+test('a pacer paces a stream', async () => {
+  const clock = new ManualClock();
+  const progress = download(new Pacer({ rate: 1e6, clock }));
+  await play(clock, 1000, 2);
+  expectNear(progress.bytes, 1e6, 0.01);
+});
+
+test('a stalled reader stops the source and spends no more tokens', async () => {
+  const { bucket, clock } = single({ capacity: 1e9, rate: 1000 });
+  let read = 0;
+  const source = new Readable({
+    read() {
+      read += 16_384;
+      source.push(Buffer.alloc(16_384));
+    },
+  });
+  const stream = source.pipe(throttle(bucket));
+  await play(clock, 10, 1);
+  expect(read).toBeLessThan(300_000);
+  expect(1e9 - bucket.getAvailableTokens()).toBeLessThan(100_000);
+  const before = read;
+  while (read === before) {
+    stream.read();
+    await settle();
+  }
+});
+
+test('a destroyed stream gives back what it had booked', async () => {
+  const { bucket } = single({ capacity: 1000, rate: 1000, initialTokens: 0 });
+  const progress = download(bucket);
+  await settle();
+  expect(bucket.consume().retryAfterMs).toBeGreaterThan(1000);
+  progress.stop.abort();
+  await settle();
+  expect(bucket.consume().retryAfterMs).toBe(1);
+});
+
+test('a small maxQueue is enough, and a limiter that can never pass a byte is an error', async () => {
+  const { bucket, clock } = single({ capacity: 1000, rate: 1e5, initialTokens: 0, maxQueue: 1 });
+  const [working, hopeless] = [download(bucket), download(new TokenBucket(0.5, 1))];
+  await play(clock, 1000, 5);
+  expectNear(working.bytes, 1e5, 0.02);
+  expect(hopeless.outcome.error.message).toMatch(/can never fit/);
+  expect(() => throttle(new KeyedTokenBucket(1, 1))).toThrow(/forKey/);
+});
