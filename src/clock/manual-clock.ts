@@ -21,6 +21,8 @@ class Driver implements Clock {
   /** Latest first. */
   readonly #sleepers: Sleeper[] = [];
   #poll: NodeJS.Timeout | undefined;
+  /** The time as of the last poll, plus this thread's own advances since. */
+  #known = 0n;
 
   constructor(shared: SharedArrayBuffer) {
     const time = new BigInt64Array(shared);
@@ -32,7 +34,7 @@ class Driver implements Clock {
   sleep(ns: number, wake: () => void): () => void {
     const sleeper = { due: this.read() + BigInt(ns), wake };
     this.#sleepers.splice(this.#firstDueBy(sleeper.due), 0, sleeper);
-    this.#poll ??= detached(() => setInterval(() => this.advance(0n), POLL_MS));
+    this.#poll ??= detached(() => setInterval(() => this.#catchUp(), POLL_MS));
     return () => {
       const index = this.#sleepers.indexOf(sleeper, this.#firstDueBy(sleeper.due));
       if (index >= 0) this.#sleepers.splice(index, 1);
@@ -47,6 +49,7 @@ class Driver implements Clock {
   /** Stops at each sleeper's time on the way, as real time would. */
   advance(ns: bigint): void {
     let left = ns;
+    this.#known += ns;
     for (let next = this.#sleepers.at(-1); next !== undefined; next = this.#sleepers.at(-1)) {
       const gap = next.due - this.read();
       if (gap > left) break;
@@ -58,6 +61,15 @@ class Driver implements Clock {
       next.wake();
     }
     Atomics.add(this.#time, 0, left);
+    this.#stopPollIfIdle();
+  }
+
+  /** Another thread's advance may fall between working out a wait and sleeping for it, so everyone looks again. */
+  #catchUp(): void {
+    const now = this.read();
+    if (now === this.#known) return;
+    this.#known = now;
+    for (const { wake } of this.#sleepers.splice(0).reverse()) wake();
     this.#stopPollIfIdle();
   }
 

@@ -25,6 +25,13 @@ export function checkAmount(name: string, value: unknown): number {
   throw badNumber(name, 'finite and not negative', value);
 }
 
+const LONGEST_PAUSE_MS = 1e12;
+
+export function checkPause(ms: number): number {
+  if (checkAmount('ms', ms) > LONGEST_PAUSE_MS) throw outOfRange('ms', 'at most 1e12', ms);
+  return ms;
+}
+
 export function checkInteger(name: string, value: unknown, least: number, most: number): number {
   if (typeof value === 'number' && Number.isInteger(value) && value >= least && value <= most) return value;
   throw badNumber(name, `a whole number from ${least} to ${most}`, value);

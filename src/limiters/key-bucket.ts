@@ -1,11 +1,10 @@
 import { GRANTED, RETRY } from '../../assembly/contract.js';
 import { findKey } from '../kernel/keys.js';
 import { Bucket } from './bucket.js';
-import { checkAmount } from './checks.js';
+import { checkAmount, checkPause } from './checks.js';
 import type { Core } from './core.js';
 import type { OwnLimit } from './own-limit.js';
 import type { Decision, Key, Limit } from './types.js';
-import { checkPause } from './waitable.js';
 import { decisionFor, WORD, Word } from './word.js';
 
 export class KeyWord extends Word {

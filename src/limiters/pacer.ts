@@ -1,12 +1,12 @@
 import { GRANTED } from '../../assembly/contract.js';
 import { toNanoseconds } from '../clock/manual-clock.js';
-import { checkAmount, checkOptions, outOfRange } from './checks.js';
+import { checkAmount, checkOptions, checkPause, outOfRange } from './checks.js';
 import { Core } from './core.js';
 import { INSPECT } from './describe.js';
 import type { Handle } from './handle.js';
 import { COMMON_OPTIONS, type CommonOptions, parseSettings } from './options.js';
 import type { Limit, LimitOptions, Stats } from './types.js';
-import { checkPause, Waitable } from './waitable.js';
+import { Waitable } from './waitable.js';
 import { WORD, Word } from './word.js';
 
 /** The options of a pacer. */

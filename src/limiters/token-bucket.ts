@@ -1,13 +1,12 @@
 import { GRANTED, RETRY } from '../../assembly/contract.js';
 import { toNanoseconds } from '../clock/manual-clock.js';
 import { Bucket } from './bucket.js';
-import { checkAmount } from './checks.js';
+import { checkAmount, checkPause } from './checks.js';
 import { Core } from './core.js';
 import type { Handle } from './handle.js';
 import { gatherOptions, parseSettings, type TokenBucketOptions } from './options.js';
 import type { SharedBucket } from './shared-bucket.js';
 import type { Decision, Limit, LimitOptions, Stats } from './types.js';
-import { checkPause } from './waitable.js';
 import { decisionFor, WORD, Word } from './word.js';
 
 class SingleWord extends Word {

@@ -1,16 +1,8 @@
 import { DENIED } from '../../assembly/contract.js';
 import { acquire, acquireSync, reserve } from '../waiting/booking.js';
-import { checkAmount, outOfRange } from './checks.js';
 import { PROBE } from './probe.js';
 import type { Decision, Reservation, TimeoutOptions, WaitOptions } from './types.js';
 import { WORD, type Word } from './word.js';
-
-const LONGEST_PAUSE_MS = 1e12;
-
-export function checkPause(ms: number): number {
-  if (checkAmount('ms', ms) > LONGEST_PAUSE_MS) throw outOfRange('ms', 'at most 1e12', ms);
-  return ms;
-}
 
 /** The ways to wait, which buckets and pacers share. */
 export abstract class Waitable {

@@ -1,5 +1,5 @@
 import { RateLimitError } from 'atomic-bucket';
-import { checkAmount, checkKey, checkWaitOptions, outOfRange } from '../limiters/checks.js';
+import { checkAmount, checkKey, checkPause, checkWaitOptions, outOfRange } from '../limiters/checks.js';
 import type { Decision, Key, Limit, Stats, WaitOptions } from '../limiters/types.js';
 import { refusal } from '../waiting/waiter.js';
 import { Fallback, type StandIn } from './fallback.js';
@@ -12,7 +12,6 @@ import { Caller, Waiting } from './waiting.js';
 
 /** Enough for every plan of a product. Past it the cache starts again, so limits made up on the fly cannot fill it. */
 const MOST_OWN_LIMITS = 1000;
-const LONGEST_PAUSE_MS = 1e12;
 
 function keyText(key: Key): string {
   return `${checkKey(key)}`;
@@ -148,8 +147,9 @@ export class Buckets {
   }
 
   async pause(name: Key, own: Scale | undefined, ms: number): Promise<void> {
-    if (checkAmount('ms', ms) > LONGEST_PAUSE_MS) throw outOfRange('ms', 'at most 1e12', ms);
-    await this.#override(name, own, Verb.pause, Math.ceil(ms * 1000), (standIn) => standIn.pause(ms));
+    await this.#override(name, own, Verb.pause, Math.ceil(checkPause(ms) * 1000), (standIn) =>
+      standIn.pause(ms),
+    );
   }
 
   reset(name: Key, own: Scale | undefined): Promise<void> {

@@ -1,8 +1,9 @@
 import { ManualClock, TokenBucket } from 'atomic-bucket';
 import { afterEach, expect, test, vi } from 'vitest';
 import { track } from '../support/buckets.js';
+import { otherCopy } from '../support/threads.js';
 
-afterEach(() => vi.useRealTimers());
+afterEach(() => vi.useRealTimers().restoreAllMocks());
 
 test('a manual clock starts at 0 and moves by whole nanoseconds', () => {
   const clock = new ManualClock();
@@ -44,4 +45,19 @@ test('a wait longer than the longest timer sleeps, and does not poll', async () 
   expect(wait.state).toBe('pending');
   await vi.advanceTimersByTimeAsync(1);
   expect(wait.state).toBe('granted');
+});
+
+test("another thread's advance just before a sleep is not slept through", async () => {
+  const clock = new ManualClock();
+  const bucket = new TokenBucket({ capacity: 1, rate: 1, initialTokens: 0, clock });
+  const theirs = otherCopy.TokenBucket.attach(bucket.share());
+  // A wait reads the clock to book, to work out how long it is, and then to set its timer.
+  const load = Atomics.load;
+  let readings = 0;
+  vi.spyOn(Atomics, 'load').mockImplementation((array, index) => {
+    if (array instanceof BigInt64Array && ++readings === 3) clock.advance(1000);
+    return load(array, index);
+  });
+  await theirs.acquire();
+  expect(clock.now()).toBe(1000);
 });

@@ -170,9 +170,9 @@ test.each(['bucket', 'allOf'])('with three workers on one %s', async (subject) =
   const done = working.then((results) => {
     grants = results.flat();
   });
-  // Time stands still while the bucket is full, so that tokens lost to overflow cannot hide an early grant.
-  for (let tick = 0; grants === undefined; await Promise.race([done, settle()])) {
-    if (buckets[0].getAvailableTokens() >= CAPACITY && buckets[1].getAvailableTokens() >= CAPACITY) continue;
+  // Time crawls while the bucket is full, so that tokens lost to overflow cannot hide an early grant.
+  for (let tick = 0, held = 0; grants === undefined; await Promise.race([done, settle()])) {
+    if (buckets[0].getAvailableTokens() >= CAPACITY && ++held % 1000 !== 0) continue;
     if (++tick % 100 === 0) buckets[0].reconfigure({ rate: 150 - buckets[0].rate });
     Atomics.add(madeInTenths, 0, buckets[0].rate / 50);
     clock.advance(2);

@@ -1,0 +1,49 @@
+import { expect, test } from 'vitest';
+import { testDocExamples } from './support/docs.js';
+import { runNode } from './support/process.js';
+
+async function runExample(name) {
+  const { stdout, stderr } = await runNode([`examples/${name}.mjs`]);
+  expect(stderr).toBe('');
+  return stdout;
+}
+
+const numbersIn = (text, pattern) =>
+  [...text.matchAll(pattern)].map((match) =>
+    match.slice(1).map((digits) => Number(digits.replaceAll(',', ''))),
+  );
+
+test('the demonstration keeps the bound for each kind of bucket', async () => {
+  const runs = numbersIn(
+    await runExample('demo'),
+    /([\d,]+) decisions a second\n +([\d,]+) admitted, against a bound of ([\d,]+)/g,
+  );
+  expect(runs).toHaveLength(3);
+  for (const [, admitted, bound] of runs) {
+    expect(admitted).toBeGreaterThan(0);
+    expect(admitted).toBeLessThanOrEqual(bound);
+  }
+});
+
+test('a Piscina pool shares one limit', async () => {
+  const [[tasks, ms]] = numbersIn(await runExample('piscina-pool'), /^(\d+) tasks .* took (\d+) ms/g);
+  expect(tasks).toBe(110);
+  expect(ms).toBeGreaterThanOrEqual(1000);
+});
+
+test.concurrent('the API client passes no quota in any minute, and outlasts a 429', async () => {
+  expect(JSON.parse(await runExample('api-client'))).toMatchObject({
+    served: 100,
+    overloaded: 1,
+    overQuota: 0,
+  });
+});
+
+test.concurrent('the resilient client honours Retry-After, and then backs off', async () => {
+  const replies = numbersIn(await runExample('resilient-client'), /(\d+) at (\d+) ms/g);
+  expect(replies.map(([status]) => status)).toEqual([429, 503, 200]);
+  expect(replies[1][1] - replies[0][1]).toBeGreaterThanOrEqual(1990);
+  expect(replies[2][1] - replies[1][1]).toBeGreaterThanOrEqual(1990);
+});
+
+for (const page of ['README.md', 'docs/buckets.md', 'docs/keys.md', 'docs/waiting.md']) testDocExamples(page);

@@ -1,0 +1,100 @@
+// The package as users get it: packed, and unpacked outside the project with nothing but its dependencies.
+import { cpSync, mkdirSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { build } from 'esbuild';
+import { afterAll, beforeAll, expect, test } from 'vitest';
+import { root, run, runNode } from './support/process.js';
+
+const inProject = (path) => fileURLToPath(new URL(path, root));
+const manifest = JSON.parse(readFileSync(inProject('package.json'), 'utf8'));
+const subpaths = Object.keys(manifest.exports)
+  .filter((path) => path !== './package.json')
+  .map((path) => `atomic-bucket${path.slice(1)}`);
+const folder = mkdtempSync(join(tmpdir(), 'atomic-bucket-package-'));
+const [source, app, empty] = ['source', 'app', 'empty'].map((name) => join(folder, name));
+const tarball = join(source, `atomic-bucket-${manifest.version}.tgz`);
+
+beforeAll(async () => {
+  // Packing in the project would run `prepare`, and rebuild the files that other tests are using.
+  for (const path of [...manifest.files, 'README.md', 'LICENSE'])
+    cpSync(inProject(path), join(source, path), { recursive: true });
+  writeFileSync(join(source, 'package.json'), JSON.stringify({ ...manifest, scripts: {} }));
+  await run('npm', ['pack'], { cwd: source });
+  const installed = join(app, 'node_modules/atomic-bucket');
+  for (const path of [installed, join(app, 'node_modules/@types'), empty])
+    mkdirSync(path, { recursive: true });
+  await run('tar', ['-xzf', tarball, '--strip-components=1', '-C', installed]);
+  for (const name of [...Object.keys(manifest.dependencies), '@types/node']) {
+    symlinkSync(inProject(`node_modules/${name}`), join(app, 'node_modules', name));
+  }
+});
+
+afterAll(() => rmSync(folder, { recursive: true }));
+
+const USE =
+  'const bucket = new TokenBucket(1, 1); console.log(bucket.tryAcquire() && !bucket.tryAcquire() ? "works" : "broken");';
+
+test.each([
+  ['app.mjs', `import { TokenBucket } from 'atomic-bucket'; for (const path of PATHS) await import(path);`],
+  ['app.cjs', `const { TokenBucket } = require('atomic-bucket'); for (const path of PATHS) require(path);`],
+])('%s loads every entry point, with no framework or Redis client installed', async (file, imports) => {
+  const loadable = subpaths.filter((path) => !path.endsWith('/metrics'));
+  writeFileSync(join(app, file), imports.replace('PATHS', JSON.stringify(loadable)) + USE);
+  expect(await runNode([file], { cwd: app })).toEqual({ stdout: 'works\n', stderr: '' });
+});
+
+test('the root import loads only Node built-ins', () => {
+  const imports = [...readFileSync(inProject('dist/index.js'), 'utf8').matchAll(/^import .* from "(.+)"/gm)];
+  expect(imports.length).toBeGreaterThan(0);
+  expect(imports.filter(([, name]) => !name.startsWith('node:'))).toEqual([]);
+  expect(Object.keys(manifest.scripts).filter((name) => name.endsWith('install'))).toEqual([]);
+});
+
+test('the types work from ESM and CJS, and refuse misuse', async () => {
+  const program = `
+    import { allOf, KeyedTokenBucket, LockedTokenBucket, Pacer, type SharedBucket, TokenBucket } from 'atomic-bucket';
+    import { throttle } from 'atomic-bucket/stream';
+    const bucket = new TokenBucket({ capacity: 5, rate: 2, per: 'minute' });
+    const table = KeyedTokenBucket.attach(new KeyedTokenBucket(5, 2).share());
+    export const both: SharedBucket[] = [bucket, new LockedTokenBucket(5, 2)];
+    export const allowed: boolean = allOf(bucket, table.forKey('a'), new Pacer({ rate: 1 })).tryAcquire([1, 2, 3]);
+    throttle(allOf(bucket, table.forKey(1)));
+    // @ts-expect-error
+    TokenBucket.attach(table.share());
+    // @ts-expect-error
+    allOf(table);
+    // @ts-expect-error
+    new TokenBucket({ capacity: 5, rate: 2, per: 'week' });`;
+  const files = ['typed.mts', 'typed.cts'];
+  for (const file of files) writeFileSync(join(app, file), program);
+  const flags = ['--noEmit', '--strict', '--module', 'nodenext', '--types', 'node'];
+  const { stdout } = await runNode([inProject('node_modules/typescript/bin/tsc'), ...flags, ...files], {
+    cwd: app,
+  }).catch((error) => error);
+  expect(stdout).toBe('');
+});
+
+test.each(['esm', 'cjs'])('an app bundled to one %s file runs from an empty folder', async (format) => {
+  const contents = `import { TokenBucket } from 'atomic-bucket'; import { throttle } from 'atomic-bucket/stream';
+    import { RedisTokenBucket } from 'atomic-bucket/redis'; globalThis.kept = [throttle, RedisTokenBucket]; ${USE}`;
+  const outfile = join(empty, format === 'esm' ? 'app.mjs' : 'app.cjs');
+  const { warnings } = await build({
+    stdin: { contents, resolveDir: app },
+    bundle: true,
+    minify: true,
+    platform: 'node',
+    format,
+    outfile,
+  });
+  expect(warnings).toEqual([]);
+  expect(await runNode([outfile], { cwd: empty })).toEqual({ stdout: 'works\n', stderr: '' });
+});
+
+test.each([
+  ['publint', ['run', tarball, '--strict'], /All good/],
+  ['attw', [tarball], /No problems found/],
+])('%s finds no fault', async (tool, args, verdict) => {
+  expect((await run(inProject(`node_modules/.bin/${tool}`), args)).stdout).toMatch(verdict);
+});
