@@ -1,6 +1,6 @@
 // What waiting needs, for buckets and pacers alike. A ticket is a step; its holder is due when that step is made.
-import { bookTokens, cancelTokens, counted, describeTokens, probeTokens } from './bucket';
-import { Found, PACER, Verdict } from './call';
+import { bookWithin, cancelTokens, counted, describeTokens, probeTokens } from './bucket';
+import { Found, PACER, SINGLE, Verdict } from './call';
 import { DENIED } from './contract';
 import { bookTurn, cancelTurn, probeTurn, startOf, timeUntilTurn } from './pacer';
 import { report } from './scratch';
@@ -8,7 +8,11 @@ import { MILLISECOND, readBucket, timeUntilStart } from './word';
 
 export function book(cost: f64, timeoutMs: f64, time: i64): i32 {
   const kind = Found.kind;
-  return counted(kind, kind === PACER ? bookTurn(cost, timeoutMs, time) : bookTokens(cost, timeoutMs, time));
+  if (kind === SINGLE) return counted(SINGLE, bookWithin(SINGLE, cost, timeoutMs, time));
+  return counted(
+    kind,
+    kind === PACER ? bookTurn(cost, timeoutMs, time) : bookWithin(kind, cost, timeoutMs, time),
+  );
 }
 
 export function probe(cost: f64, time: i64): i32 {

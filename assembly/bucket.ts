@@ -107,8 +107,9 @@ export function consumeKey(cost: f64, time: i64): i32 {
   return describeTokens(KEY, takeNow(KEY, cost, time));
 }
 
-export function bookTokens(cost: f64, timeoutMs: f64, time: i64): i32 {
-  return readBucket(Found.kind, time) ? attempt(Found.kind, cost, timeoutMs) : RETRY;
+/** @inline */
+export function bookWithin(kind: i32, cost: f64, timeoutMs: f64, time: i64): i32 {
+  return readBucket(kind, time) ? attempt(kind, cost, timeoutMs) : RETRY;
 }
 
 /** `readBucket`, for the verbs that are not worth a copy of their own. */

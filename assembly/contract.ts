@@ -32,8 +32,6 @@ export const EAGER_DEPTH = 9;
 
 // Scratch memory, one for each thread.
 export const RESULTS = 0;
-/** Whole numbers of up to this many digits are hashed as numbers, whether they come as numbers or as text. */
-export const INTEGER_DIGITS = 15;
 export const BATCH_KEYS = 1024;
 export const BATCH_INTEGERS = 64;
 export const BATCH_FINGERPRINTS = BATCH_INTEGERS + BATCH_KEYS * 8;

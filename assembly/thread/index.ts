@@ -1,11 +1,12 @@
 // The part of the kernel with a memory to itself, one for each thread: key text, batches and results.
 // Scratch space in shared memory would be lost with every thread that dies.
-import { BATCH_FINGERPRINTS, BATCH_INTEGERS, INTEGER_DIGITS, RESULTS, TEXT } from '../contract';
+import { BATCH_FINGERPRINTS, BATCH_INTEGERS, RESULTS, TEXT } from '../contract';
 import { sipHash13 } from './siphash';
 
 // Each form of key is hashed under its own secret, so equal bytes in two forms stay two keys.
 const WIDE_FORM: u64 = 1;
 const INTEGER_FORM: u64 = 2;
+const SAFE_DIGITS: u32 = 16;
 const ZERO: u32 = 48;
 
 /** The hash of the earlier pieces of a key that is longer than the text buffer. */
@@ -18,10 +19,9 @@ export function report(first: f64, second: f64, third: f64, fourth: f64): void {
   store<f64>(RESULTS, fourth, 24);
 }
 
-/** Hashes seven bytes. Adding 2^52 puts the integer in the low bits, far faster than a checked conversion. @inline */
+/** The number's bits are the one block: all have one length, so none needs padding. The key may be -0. @inline */
 export function hashInteger(secret0: u64, secret1: u64, key: f64): u64 {
-  const bytes = reinterpret<u64>(key + 4503599627370496.0) & 0xfffffffffffff;
-  return sipHash13(secret0, secret1 ^ INTEGER_FORM, 0, 0, bytes | ((7 as u64) << 56));
+  return sipHash13(secret0, secret1 ^ INTEGER_FORM, 0, 0, reinterpret<u64>(abs(key)));
 }
 
 /** The word at `offset` of the text, cut to its first `bytes` bytes, which are fewer than 8. @inline */
@@ -32,10 +32,10 @@ function partialWord(offset: u32, bytes: u32): u64 {
 /** Tests the first few bytes at once. A loop would end at an unpredictable dot in every IPv4 address. @inline */
 function mayBeInteger(bytes: u32): bool {
   const digits = (load<u32>(TEXT) ^ 0x30303030) << ((4 - min(bytes, 4)) << 3);
-  return bytes - 1 < (INTEGER_DIGITS as u32) && !(digits & 0xf0f0f0f0);
+  return bytes - 1 < SAFE_DIGITS && !(digits & 0xf0f0f0f0);
 }
 
-/** The text's value if it is how JavaScript prints a whole number, so that `'1'` and `1` are one key; else -1. */
+/** The text's value if it is how JavaScript prints a safe integer, so that `'1'` and `1` are one key; else -1. */
 function textAsInteger(bytes: u32): i64 {
   if (bytes > 1 && load<u8>(TEXT) === ZERO) return -1;
   let value: i64 = 0;
@@ -44,7 +44,7 @@ function textAsInteger(bytes: u32): i64 {
     if (digit > 9) return -1;
     value = value * 10 + digit;
   }
-  return value;
+  return value <= (f64.MAX_SAFE_INTEGER as i64) ? value : -1;
 }
 
 export function hashText(secret0: u64, secret1: u64, bytes: u32, wide: bool): u64 {

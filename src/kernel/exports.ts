@@ -4,7 +4,7 @@ export type Answer = number;
 type Flag = number;
 
 /** A verb that needs only an amount. Like every verb, it follows a `find` and a reading of the clock. */
-export type SimpleVerb = 'probe' | 'penalize' | 'refund' | 'reset' | 'drain';
+export type SimpleVerb = 'penalize' | 'refund' | 'reset' | 'drain';
 
 /** The exports of `assembly/index.ts`. Times are nanoseconds; `limiter` and `cell` are addresses. */
 export interface Kernel extends Record<SimpleVerb, (amount: number, time: bigint) => Answer> {
@@ -51,6 +51,7 @@ export interface Kernel extends Record<SimpleVerb, (amount: number, time: bigint
   consume(cost: number, time: bigint): Answer;
   takeKey(cost: number, time: bigint): Answer;
   consumeKey(cost: number, time: bigint): Answer;
+  probe(cost: number, time: bigint): Answer;
   describe(answer: Answer): void;
   book(cost: number, timeoutMs: number, time: bigint): Answer;
   cancel(expected: bigint, cost: number, time: bigint): Answer;

@@ -1,5 +1,5 @@
-// Handing keys to the kernel. ASCII goes as bytes and all else as UTF-16, which keeps lone surrogates apart.
-import { INTEGER_DIGITS, TEXT_BYTES } from '../../assembly/contract.js';
+// Handing keys to the kernel, as UTF-8 or as UTF-16. The text alone decides which, so a key has one hash.
+import { TEXT_BYTES } from '../../assembly/contract.js';
 import type { Core } from '../limiters/core.js';
 import type { Key } from '../limiters/types.js';
 import type { Kernel } from './exports.js';
@@ -7,14 +7,13 @@ import { text } from './modules.js';
 
 /** Up to this length a loop beats a call into Node. */
 const SHORT = 20;
-const INTEGER_END = 10 ** INTEGER_DIGITS;
 const PIECE = TEXT_BYTES / 2;
 const units = new Uint16Array(text.buffer, text.byteOffset, PIECE);
 const encoder = new TextEncoder();
 
 /** Whether the kernel takes the key as a number. Other numbers go as their text. */
 export function isIntegerKey(key: Key): key is number {
-  return typeof key === 'number' && key >= 0 && key < INTEGER_END && Math.floor(key) === key;
+  return typeof key === 'number' && key >= 0 && key <= Number.MAX_SAFE_INTEGER && Math.floor(key) === key;
 }
 
 function writeShort(key: string, length: number): number {
@@ -34,16 +33,17 @@ function writeWide(kernel: Kernel, key: string): number {
   for (; key.length - from > PIECE; from += PIECE) {
     kernel.absorbText(text.write(key.slice(from, from + PIECE), 'utf16le'));
   }
-  return text.write(key.slice(from), 'utf16le') * 2 + 1;
+  return text.write(from === 0 ? key : key.slice(from), 0, 'utf16le') * 2 + 1;
 }
 
 /** Writes a key to scratch memory. Returns twice its bytes, plus 1 if it is in UTF-16. */
 export function writeText(kernel: Kernel, key: string): number {
   const length = key.length;
   if (length <= SHORT) return writeShort(key, length);
-  if (length <= PIECE) {
-    const { read, written } = encoder.encodeInto(key, text);
-    if (read === length && written === length) return length * 2;
+  // UTF-8 is shorter for Latin text, but slow to make from other scripts, and it merges lone surrogates.
+  if (length <= TEXT_BYTES / 3 && (key.charCodeAt(0) | key.charCodeAt(length >> 1)) < 128) {
+    const { written } = encoder.encodeInto(key, text);
+    if (written === length || key.isWellFormed()) return written * 2;
   }
   return writeWide(kernel, key);
 }

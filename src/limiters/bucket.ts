@@ -40,7 +40,7 @@ export abstract class Bucket extends Waitable implements Limiter {
   /** Whole tokens now, never below 0. Changes nothing. */
   getAvailableTokens(): number {
     const word = this[WORD];
-    return word.describe(word.apply('probe', 0)).remaining;
+    return word.describe(word.probe(0)).remaining;
   }
 
   /** Gives back tokens that were not used, up to `capacity`. */

@@ -167,8 +167,8 @@ export class KeyedTokenBucket implements Limit {
 
   /** Calls allowed and denied over all threads, and the state of the table. */
   stats(): KeyedStats {
-    const calls = this.#core.stats();
-    return { ...calls, keys: results[3], bytes: this.#core.kernel.tableBytes(), crowded: results[2] };
+    const { allowed, denied } = this.#core.stats();
+    return { allowed, denied, keys: results[3], bytes: this.#core.kernel.tableBytes(), crowded: results[2] };
   }
 
   /** A handle for `KeyedTokenBucket.attach` on another thread of this process. */

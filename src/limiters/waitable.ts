@@ -1,4 +1,3 @@
-import { DENIED } from '../../assembly/contract.js';
 import { acquire, acquireSync, reserve } from '../waiting/booking.js';
 import { PROBE } from './probe.js';
 import type { Decision, Reservation, TimeoutOptions, WaitOptions } from './types.js';
@@ -35,8 +34,6 @@ export abstract class Waitable {
   /** @internal */
   [PROBE](cost: number, countDenial: boolean): Decision {
     const word = this[WORD];
-    const answer = word.apply('probe', cost);
-    if (countDenial && answer === DENIED) word.core.kernel.countDenial();
-    return word.describe(answer);
+    return word.describe(word.probe(cost, countDenial));
   }
 }

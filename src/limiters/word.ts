@@ -1,4 +1,4 @@
-import { GRANTED, LAYOUT_VERSION, RETRY, TOO_DEEP } from '../../assembly/contract.js';
+import { DENIED, GRANTED, LAYOUT_VERSION, RETRY, TOO_DEEP } from '../../assembly/contract.js';
 import type { Answer, SimpleVerb } from '../kernel/exports.js';
 import { results } from '../kernel/modules.js';
 import { outOfRange } from './checks.js';
@@ -43,6 +43,17 @@ export abstract class Word {
       this.find();
       const answer = kernel[verb](amount, clock.read());
       if (answer !== RETRY) return refuseDeepDebt(answer, name, given);
+    }
+  }
+
+  /** Whether `cost` fits now. Takes nothing. */
+  probe(cost: number, countDenial = false): Answer {
+    const { kernel, clock } = this.core;
+    for (;;) {
+      this.find();
+      const answer = kernel.probe(cost, clock.read());
+      if (answer === DENIED && countDenial) kernel.countDenial();
+      if (answer !== RETRY) return answer;
     }
   }
 

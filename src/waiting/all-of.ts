@@ -2,7 +2,7 @@ import { checkAmount, checkWaitOptions, outOfRange } from '../limiters/checks.js
 import type { Pacer } from '../limiters/pacer.js';
 import type { AsyncLimiter, Decision, Limit, Limiter, WaitOptions } from '../limiters/types.js';
 import { JointQueue } from './joint-queue.js';
-import { allAllowed, combine, takeNow, takeSoon } from './joint-take.js';
+import { combine, takeNow, takeSoon, tryTakeNow } from './joint-take.js';
 import { Member } from './member.js';
 import { GRANTED_NOW } from './waiter.js';
 
@@ -51,7 +51,7 @@ abstract class Joint implements Limit {
       if (options?.signal?.aborted) throw options.signal.reason;
       const remote = this instanceof AsyncAllOf;
       const alone = this.#queue?.idle !== false && members.every((member) => member.line() === undefined);
-      if (!remote && alone && allAllowed(takeNow(members, costs, false))) return GRANTED_NOW;
+      if (!remote && alone && tryTakeNow(members, costs, false)) return GRANTED_NOW;
       this.#queue ??= new JointQueue(members, remote);
       return this.#queue.add(costs, timeoutMs, options?.signal);
     } catch (error) {
@@ -61,11 +61,17 @@ abstract class Joint implements Limit {
 
   /** @internal */
   protected costs(cost: Costs): number[] {
-    if (!Array.isArray(cost)) return this[MEMBERS].map(() => checkAmount('cost', cost));
-    if (cost.length !== this.#positions) {
+    const each = Array.isArray(cost);
+    if (each && cost.length !== this.#positions) {
       throw outOfRange('cost', `one number, or one for each of the ${this.#positions} limiters`, cost);
     }
-    return this[MEMBERS].map(({ position }) => checkAmount('cost', cost[position]));
+    const costs: number[] = [];
+    for (const { positions } of this[MEMBERS]) {
+      let total = 0;
+      for (const position of positions) total += checkAmount('cost', each ? cost[position] : cost);
+      costs.push(total);
+    }
+    return costs;
   }
 
   /** @internal */
@@ -82,7 +88,7 @@ abstract class Joint implements Limit {
 export class AllOf extends Joint implements Limiter {
   /** Takes from every limiter if each has its cost. A denial takes nothing. */
   tryAcquire(cost: Costs = 1): boolean {
-    return allAllowed(takeNow(this[MEMBERS], this.costs(cost), true));
+    return tryTakeNow(this[MEMBERS], this.costs(cost), true);
   }
 
   /** As `tryAcquire`, with the least `remaining` and the longest times. */
@@ -118,9 +124,18 @@ export function allOf(...limiters: unknown[]): AllOf | AsyncAllOf {
   const members: Member[] = [];
   for (let position = 0; position < limiters.length; position++) {
     const nested = (limiters[position] as Partial<Joint> | null | undefined)?.[MEMBERS];
-    if (nested === undefined) members.push(new Member(limiters[position], position));
-    else for (const { limiter } of nested) members.push(new Member(limiter, position));
+    if (nested === undefined) enrol(members, new Member(limiters[position], position));
+    else
+      for (const { limiter, positions } of nested)
+        for (const _ of positions) enrol(members, new Member(limiter, position));
   }
   const Kind = members.every(({ word }) => word !== undefined) ? AllOf : AsyncAllOf;
   return new Kind(members, limiters.length);
+}
+
+/** A bucket that is named twice, such as the key of a sender who is also the recipient, must have both costs at once. */
+function enrol(members: Member[], member: Member): void {
+  const same = members.find((other) => other.isSame(member));
+  if (same === undefined) members.push(member);
+  else same.positions.push(...member.positions);
 }

@@ -53,7 +53,7 @@ function follow(
   const full = queue.size >= maxQueue;
   if (full || (timeoutMs < Infinity && queue.backlog(1) > timeoutMs * 1e6)) {
     const backlogMs = queue.backlog(1e6);
-    const { retryAfterMs } = word.describe(word.apply('probe', cost));
+    const { retryAfterMs } = word.describe(word.probe(cost));
     kernel.countDenial();
     throw refusal(cost, Math.max(retryAfterMs, backlogMs), timeoutMs, full ? maxQueue : undefined);
   }

@@ -20,6 +20,29 @@ export function combine(decisions: readonly Decision[]): Decision {
   return joint;
 }
 
+function undoLocal(members: readonly Member[], costs: readonly number[], taken: number): void {
+  for (let index = 0; index < taken; index++) {
+    if (members[index].word !== undefined) members[index].undo(costs[index]);
+  }
+}
+
+/** `takeNow` for a caller that needs no detail. */
+export function tryTakeNow(
+  members: readonly Member[],
+  costs: readonly number[],
+  countDenial: boolean,
+): boolean {
+  let allFit = true;
+  for (let index = 0; index < members.length; index++) {
+    if (!members[index].fits(costs[index], countDenial)) allFit = false;
+  }
+  for (let index = 0; allFit && index < members.length; index++) {
+    allFit = members[index].tryTake(costs[index]);
+    if (!allFit) undoLocal(members, costs, index);
+  }
+  return allFit;
+}
+
 /** Takes from the members in memory. On a refusal it undoes them, and puts that refusal among the `checks`. */
 function takeLocal(members: readonly Member[], costs: readonly number[], checks: Decision[]): Decision[] {
   const taken = checks.slice();
@@ -28,7 +51,7 @@ function takeLocal(members: readonly Member[], costs: readonly number[], checks:
     taken[index] = members[index].take(costs[index]) as Decision;
     if (taken[index].allowed) continue;
     checks[index] = taken[index];
-    while (--index >= 0) if (members[index].word !== undefined) members[index].undo(costs[index]);
+    undoLocal(members, costs, index);
     return checks;
   }
   return taken;

@@ -1,12 +1,14 @@
+import { DENIED, GRANTED } from '../../assembly/contract.js';
 import { type Clock, systemClock } from '../clock/clock.js';
+import type { Answer } from '../kernel/exports.js';
 import { wrongType } from '../limiters/checks.js';
 import { PROBE, type Probed } from '../limiters/probe.js';
 import type { AsyncLimiter, Decision, Limit, Limiter } from '../limiters/types.js';
 import { WORD, type Word } from '../limiters/word.js';
 import { Line } from './line.js';
 
-type Answer = Decision | Promise<Decision>;
-type Joinable = Probed<Answer> & Limit & Partial<Limiter | AsyncLimiter> & { [WORD]?: Word };
+type Verdict = Decision | Promise<Decision>;
+type Joinable = Probed<Verdict> & Limit & Partial<Limiter | AsyncLimiter> & { [WORD]?: Word };
 
 /** Lines for limiters that are not in this process's memory. */
 const remoteLines = new WeakMap<object, Line>();
@@ -14,8 +16,8 @@ const remoteLines = new WeakMap<object, Line>();
 /** One limiter as `allOf` uses it: a bucket, a pacer, or one that answers by promise. */
 export class Member {
   readonly limiter: Joinable;
-  /** Which of the costs given to `allOf` is this member's. */
-  readonly position: number;
+  /** Which of the costs given to `allOf` are this member's: several, if it was given more than once. */
+  readonly positions: number[];
   readonly word: Word | undefined;
   /** Where a pacer stood after the last take. It has no refund, so a take is undone as a booking is. */
   #paced = 0n;
@@ -30,7 +32,7 @@ export class Member {
       );
     }
     this.limiter = joinable;
-    this.position = position;
+    this.positions = [position];
     this.word = joinable[WORD];
   }
 
@@ -47,21 +49,44 @@ export class Member {
     return this.word?.core.maxQueue ?? 100_000;
   }
 
-  probe(cost: number, countDenial: boolean): Answer {
+  isSame({ word, limiter }: Member): boolean {
+    return (
+      limiter === this.limiter ||
+      (word !== undefined && word.core === this.word?.core && word.id() === this.word.id())
+    );
+  }
+
+  probe(cost: number, countDenial: boolean): Verdict {
     return this.limiter[PROBE](cost, countDenial);
   }
 
-  take(cost: number): Answer {
-    if (this.limiter.consume !== undefined) return this.limiter.consume(cost);
-    const word = this.word as Word;
-    const decision = word.describe(word.book(cost, 0));
-    this.#paced = word.core.kernel.wordAfter();
-    return decision;
+  take(cost: number): Verdict {
+    return this.limiter.consume?.(cost) ?? (this.word as Word).describe(this.#pace(cost));
+  }
+
+  /** `probe` without the detail, for a member in memory. */
+  fits(cost: number, countDenial: boolean): boolean {
+    return (this.word as Word).probe(cost, countDenial) !== DENIED;
+  }
+
+  /** `take` without the detail, for a member in memory. */
+  tryTake(cost: number): boolean {
+    const limiter = this.limiter as Partial<Limiter>;
+    return limiter.consume === undefined
+      ? this.#pace(cost) === GRANTED
+      : (limiter as Limiter).tryAcquire(cost);
   }
 
   undo(cost: number): Promise<void> | void {
     if (this.limiter.refund !== undefined) return this.limiter.refund(cost);
     this.word?.cancel(this.#paced, cost);
+  }
+
+  #pace(cost: number): Answer {
+    const word = this.word as Word;
+    const answer = word.book(cost, 0);
+    this.#paced = word.core.kernel.wordAfter();
+    return answer;
   }
 
   /** The `allOf` waiters that this limiter is holding up, if any. */

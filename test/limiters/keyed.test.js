@@ -25,6 +25,7 @@ describe('keys', () => {
       `a${long(2 ** 20, 'a')}`,
       `b${long(2 ** 20, 'a')}`,
       ...[0, 1, -1, 0.5, 2 ** 32, 2 ** 32 + 1, 2 ** 52, 2 ** 52 + 1, 2 ** 53 - 1, 2 ** 53 - 2, 1e21, 5e-324],
+      '9007199254740993',
       ...['00', '01', '1.0', '+1', '-0', '1 ', '1:', '0x1', '1e0', '\u0001\0\0\0\0\0\0', '１'],
     ];
     const { table } = make();
@@ -39,7 +40,7 @@ describe('keys', () => {
       fc.double({ noNaN: true, noDefaultInfinity: true }),
       fc.maxSafeInteger(),
       fc.nat(),
-      fc.integer({ min: 1e15 - 9, max: 1e15 + 9 }),
+      fc.nat(20).map((step) => 2 ** 53 - 10 + step),
     );
     const property = fc.property(numbers, (key) => {
       table.reset(key);

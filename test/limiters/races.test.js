@@ -1,5 +1,5 @@
 // Races played out exactly: the other build of the package acts as a second thread while this one reads the clock.
-import { KeyedTokenBucket, TokenBucket } from 'atomic-bucket';
+import { allOf, KeyedTokenBucket, TokenBucket } from 'atomic-bucket';
 import { afterEach, describe, expect, test, vi } from 'vitest';
 import { otherCopy } from '../support/threads.js';
 
@@ -86,4 +86,17 @@ test('a batch does not deny with a time older than the word', () => {
     theirs.tryAcquire(7);
   });
   expect([...mine.tryAcquireMany([7])]).toEqual([1]);
+});
+
+test.each(['tryAcquire', 'consume'])('an allOf that loses a race in %s leaves no member charged', (verb) => {
+  const { mine, theirs, stall } = scripted(TokenBucket, { capacity: 1, rate: 1 });
+  const first = new TokenBucket(5, 1);
+  // The third reading of the clock is the first take, after both checks.
+  stall(() => stall(() => stall(() => theirs.tryAcquire())));
+  const answer = allOf(first, mine)[verb]();
+  expect([answer.allowed ?? answer, first.stats().allowed, first.getAvailableTokens()]).toEqual([
+    false,
+    1,
+    5,
+  ]);
 });

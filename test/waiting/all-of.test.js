@@ -83,11 +83,20 @@ test('a lost race leaves no member charged', async () => {
     { handles: buckets.map((bucket) => bucket.share()) },
   );
   expect(tokens()).toEqual([1e6 - sum(taken), 1]);
-  // The same limiter twice passes the check and then loses to itself, every time.
-  expect([allOf(buckets[0], buckets[1], buckets[1]).tryAcquire(), tokens()]).toEqual([
-    false,
-    [1e6 - sum(taken), 1],
+});
+
+test('a bucket that is named twice pays both costs at once', async () => {
+  const clock = new ManualClock();
+  const users = new KeyedTokenBucket({ capacity: 3, rate: 1, clock });
+  const twice = allOf(users.forKey(1), users.forKey('1'));
+  expect([twice.tryAcquire(), twice.consume().retryAfterMs, twice.consume(2).retryAfterMs]).toEqual([
+    true,
+    1000,
+    Infinity,
   ]);
+  const wait = track(twice.acquire([1, 2]), clock);
+  await play(clock, 2000, 1000);
+  expect(wait.at).toBe(2000);
 });
 
 test("waits in order, and holds no limit's tokens meanwhile", async () => {
