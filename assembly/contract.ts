@@ -18,14 +18,14 @@ export const SPAN_BITS = 58;
 
 // Shared memory.
 export const HEAP_START = 4096;
-export const LIMITER_BYTES = 128;
+export const LIMITER_BYTES = 64;
 export const RECORD_BYTES = 128;
 export const CELL_BYTES = 64;
 /** Threads that get a counter cell to themselves. Later ones share. */
 export const PRIVATE_CELLS = 96;
 export const SHARED_CELLS = 32;
 /** Where in a limiter sleeping threads wait to hear of a new limit. */
-export const WAKE = 80;
+export const WAKE = 32;
 export const GROUP_BYTES = 256;
 /** Groups shallower than this split before they forget, which spreads threads over cache lines. */
 export const EAGER_DEPTH = 9;

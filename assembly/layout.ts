@@ -19,13 +19,13 @@ export const PAUSES: usize = 2048;
 export const OWN_FLOORS: usize = 3072;
 export const STRIPES: u32 = 128;
 
-// A limiter. The word has a line to itself, so that a take does not evict the head from other cores.
+// A limiter: one cache line.
 export const WORD: usize = 0;
-export const HEAD: usize = 64;
-export const CELLS: usize = 72;
-// WAKE, at 80, is in the contract.
-export const LATECOMERS: usize = 84;
-export const WARMUP_NS: usize = 88;
+export const HEAD: usize = 8;
+export const CELLS: usize = 16;
+export const LATECOMERS: usize = 20;
+export const WARMUP_NS: usize = 24;
+// WAKE, at 32, is in the contract.
 
 // A record: one version of a limit, never changed while a head points to it. A take reads the first line.
 export const START: usize = 0;

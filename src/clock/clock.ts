@@ -24,6 +24,13 @@ export function detached<Result>(start: () => Result): Result {
   return neutral.runInAsyncScope(start);
 }
 
+/** Tells apart threads whose monotonic clocks start at different moments, as each thread's does on Bun and Deno. */
+export function clockOrigin(): number {
+  return process.versions.bun === undefined && process.versions.deno === undefined
+    ? 0
+    : performance.timeOrigin;
+}
+
 let system: Clock | undefined;
 
 /** The monotonic clock and timers as they are now, which under fake timers are the fake ones. */

@@ -1,5 +1,5 @@
 import { LAYOUT_VERSION } from '../../assembly/contract.js';
-import type { Clock } from '../clock/clock.js';
+import { type Clock, clockOrigin } from '../clock/clock.js';
 import { attachClock } from '../clock/manual-clock.js';
 import { show, wrongType } from './checks.js';
 
@@ -12,6 +12,7 @@ export interface Handle<Kind extends string> {
 interface Contents<Kind extends string, State> extends Handle<Kind> {
   readonly layout: number;
   readonly clock: SharedArrayBuffer | undefined;
+  readonly origin: number;
   /** Only a structured clone within one process keeps this shared. */
   readonly witness: SharedArrayBuffer;
   readonly state: State;
@@ -24,6 +25,7 @@ export function makeHandle<Kind extends string, State>(kind: Kind, clock: Clock,
     atomicBucket: kind,
     layout: LAYOUT_VERSION,
     clock: clock.shared,
+    origin: clockOrigin(),
     witness,
     state,
   };
@@ -46,6 +48,12 @@ export function openHandle<State>(kind: string, handle: unknown): { state: State
     throw new TypeError(
       'handle has lost its shared memory. A handle crosses threads, by workerData or postMessage, but not ' +
         'processes (pm2, node:cluster) or JSON. To share a limit between processes, use atomic-bucket/redis',
+    );
+  }
+  if (contents.clock === undefined && contents.origin !== clockOrigin()) {
+    throw new Error(
+      'Threads cannot share a limiter on this runtime: each has a clock of its own, so the limit would not hold. ' +
+        'Use Node.js, or give each thread its own limiter with a share of the limit',
     );
   }
   return { state: contents.state, openClock: () => attachClock(contents.clock) };
