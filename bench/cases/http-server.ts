@@ -59,7 +59,12 @@ const servers: Record<ServerCase['framework'], () => Promise<Server>> = {
     if (middleware === 'floor') {
       app.use((_request, response, next) => {
         setHeaders((name, value) => response.setHeader(name, value));
-        next();
+        if (!refusing) return next();
+        response.statusCode = 429;
+        response
+          .setHeader('retry-after', '3600')
+          .setHeader('content-type', 'text/plain; charset=utf-8')
+          .end('Too Many Requests');
       });
     }
     return createServer(app.get('/', (_request, response) => response.send(BODY)));
@@ -77,7 +82,8 @@ const servers: Record<ServerCase['framework'], () => Promise<Server>> = {
     if (middleware === 'floor') {
       app.addHook('onRequest', (_request, reply, done) => {
         setHeaders((name, value) => reply.header(name, value));
-        done();
+        if (!refusing) return done();
+        reply.code(429).header('retry-after', '3600').send('Too Many Requests');
       });
     }
     await app.get('/', () => BODY).ready();

@@ -48,24 +48,24 @@ async function againstPeer(framework: keyof typeof PEERS, headers: Contender['he
   ]);
 }
 
-async function refusals(): Promise<void> {
-  const rows = [];
-  const targets = [];
-  for (const framework of ['Express', 'Fastify'] as const) {
-    const [ours, peer] = await measure(
-      [
-        { framework, middleware: 'ours', refusing: true },
-        { framework, middleware: 'peer', refusing: true },
-      ],
-      ROUNDS,
-    );
-    rows.push([`${framework}, atomic-bucket`, median(ours.perSecond), total(ours)]);
-    rows.push([`${framework}, ${PEERS[framework]}`, median(peer.perSecond), total(peer)]);
-    const value = median(ours.perSecond.map((rate, round) => rate / peer.perSecond[round]));
-    targets.push({ name: `Against ${PEERS[framework]}`, value, atLeast: 1.3 });
-  }
-  printTable('Refusals, each with its default body', ['Server', 'Refusals a second', cpuTitle(ROUNDS)], rows);
-  printTargets('Refusals a second', targets);
+async function refusals(framework: keyof typeof PEERS): Promise<void> {
+  const middlewares = ['floor', 'ours', 'peer'] as const;
+  const all = await measure(
+    middlewares.map((middleware) => ({ framework, middleware, refusing: true })),
+    ROUNDS,
+  );
+  const [, ours, peer] = all;
+  const names = ['a fixed 429 with the headers (the floor)', 'atomic-bucket', PEERS[framework]];
+  const ratio = ({ perSecond }: Samples): number =>
+    median(perSecond.map((rate, round) => rate / peer.perSecond[round]));
+  printTable(
+    `${framework}: refusals, each with its default body`,
+    ['Middleware', 'Refusals a second', "Over the peer's", cpuTitle(ROUNDS)],
+    all.map((samples, index) => [names[index], median(samples.perSecond), ratio(samples), total(samples)]),
+  );
+  printTargets(`${framework}: refusals a second`, [
+    { name: `Against ${PEERS[framework]}`, value: ratio(ours), atLeast: 1.3 },
+  ]);
 }
 
 async function againstBare(framework: Contender['framework']): Promise<void> {
@@ -102,7 +102,8 @@ const parts: Record<string, () => Promise<void>> = {
   express: () => againstPeer('Express', 'legacy'),
   'express-standard': () => againstPeer('Express', 'standard'),
   fastify: () => againstPeer('Fastify', 'legacy'),
-  refusals,
+  'express-refusals': () => refusals('Express'),
+  'fastify-refusals': () => refusals('Fastify'),
   hono: () => againstBare('Hono'),
   koa: () => againstBare('Koa'),
   node: () => againstBare('node:http'),

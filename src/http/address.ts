@@ -30,13 +30,16 @@ export function parseClientAddress(text: string | undefined): Address | undefine
   return text === undefined ? undefined : (parseAddress(text) ?? parseAddress(withoutPort(text)));
 }
 
+/** The bits of the 16-bit group at `index` that lie beyond the first `prefix` bits of an address. */
+export function hostMask(prefix: number, index: number): number {
+  return 0xffff >> Math.min(16, Math.max(0, prefix - 16 * index));
+}
+
 /** The default key: an IPv4 address whole, or an IPv6 network such as `2001:db8:0:100::/56`. */
 export function addressKey(address: Address, ipv6Prefix: number): string {
   if (typeof address === 'string') return address;
-  const network = address.map((group, index) => {
-    const dropped = Math.min(16, Math.max(0, 16 * (index + 1) - ipv6Prefix));
-    return (group >> dropped) << dropped;
-  });
-  const text = new ipaddr.IPv6(network).toString();
+  const text = new ipaddr.IPv6(
+    address.map((group, index) => group & ~hostMask(ipv6Prefix, index)),
+  ).toString();
   return ipv6Prefix === 128 ? text : `${text}/${ipv6Prefix}`;
 }

@@ -36,7 +36,6 @@ export const nodeReply = {
   },
   send(reply: ServerResponse, status: number, message: string): void {
     reply.setHeader('content-type', 'text/plain; charset=utf-8');
-    // Set last: under Express, a new property on the reply makes V8 look all the others up again.
     reply.statusCode = status;
     reply.end(message);
   },
