@@ -14,7 +14,7 @@ import { Caller, Waiting } from './waiting.js';
 const MOST_OWN_LIMITS = 1000;
 
 function keyText(key: Key): string {
-  return `${checkKey(key)}`;
+  return typeof key === 'string' ? key : String(checkKey(key));
 }
 
 /**
@@ -61,17 +61,38 @@ export class Buckets {
   }
 
   /** Takes nothing unless `spend` is set. Then it is counted; otherwise only a denial is, on request. */
-  async decide(
+  decide(
     name: Key,
     own: Scale | undefined,
     cost: number,
     spend: boolean,
     countDenial: boolean,
   ): Promise<Decision> {
-    const key = keyText(name);
+    try {
+      const key = keyText(name);
+      const scale = own ?? this.scale;
+      const leased = this.#leases?.claim(key, scale, scale.steps(checkAmount('cost', cost)), spend);
+      if (leased === undefined || !('allowed' in leased))
+        return this.#ask(key, own, cost, spend, countDenial, leased);
+      // Most of a leased call would be the machinery of an async function.
+      if (leased.allowed ? spend : countDenial) this.#count(leased.allowed);
+      return Promise.resolve(leased);
+    } catch (badInput) {
+      return Promise.reject(badInput);
+    }
+  }
+
+  async #ask(
+    key: string,
+    own: Scale | undefined,
+    cost: number,
+    spend: boolean,
+    countDenial: boolean,
+    leased: ReturnType<Leases['claim']>,
+  ): Promise<Decision> {
     const scale = own ?? this.scale;
-    const steps = scale.steps(checkAmount('cost', cost));
-    let answer = this.#leases?.claim(key, scale, steps, spend);
+    const steps = scale.steps(cost);
+    let answer = leased;
     if (answer instanceof Promise) answer = await answer;
     if (answer === undefined) {
       const level = await this.#link.ask(key, spend ? Verb.take : Verb.look, scale, steps);
