@@ -13,7 +13,15 @@ export {
 export { consume, consumeKey, drain, penalize, refund, reset, take, takeKey } from './bucket';
 export { claimCell, reportCounts } from './counters';
 export { prepareHeap } from './heap';
-export { allocateLimiter, findLimit, prepareLimiter, proposeLimit, proposePause, reportLimit } from './limit';
+export {
+  allocateLimiter,
+  findLimit,
+  prepareLimiter,
+  proposeLimit,
+  proposePause,
+  readLimit,
+  reportLimit,
+} from './limit';
 export { ownStepNs, useOwnLimit } from './own-limit';
 export { findPacer, preparePacer } from './pacer';
 export { denyRun, stageIntegers, stageText, takeRun } from './table/batch';

@@ -159,9 +159,9 @@ export function prepareLimiter(
   clearCounts(limiter);
 }
 
-/** Follows `findLimit`. Reports capacity, rate, per and scale, and leaves the limit read for a `propose`; false means try again. */
-export function reportLimit(time: i64): bool {
-  if (!readLimit(time)) return false;
+/** Reports capacity, rate, per and scale; false means try again. It needs no clock. */
+export function reportLimit(limiter: usize): bool {
+  findLimit(limiter);
   const record = recordOf(Limit.head);
   report(Limit.largestCost, loadPositive(record + RATE), loadPositive(record + PER), Limit.scale);
   return limitStands();

@@ -4,10 +4,8 @@ import { count } from '../counters';
 import { CROWDED, FLOOR, HEADER, KEYS, SECRET } from '../layout';
 import { findLimit } from '../limit';
 import { chainText, hashInteger, hashText } from '../scratch';
-import { help } from './clear';
 import { groupAt, guessHome, refreshGuess } from './directory';
 import {
-  CLEARING,
   decode,
   depthOf,
   FIRST_REAL_STEP,
@@ -20,11 +18,12 @@ import {
   sameKeys,
   wordAt,
 } from './group';
+import { finishSplit } from './split';
 
 /** @inline */
 function isHome(header: u64, prefix: u32, fingerprint: u64): bool {
   const strayBits = ((fingerprint as u32) & ((1 << depthOf(header)) - 1)) ^ prefix;
-  return !(((header & (READY | SPLITTING | CLEARING)) ^ READY) | strayBits);
+  return !(((header & (READY | SPLITTING)) ^ READY) | strayBits);
 }
 
 /** Walks from a wrong guess to the key's group, and leaves it and its header in `Found`. */
@@ -40,7 +39,7 @@ function walkHome(guess: u32, fingerprint: u64): void {
       return;
     }
     if (!header) prefix ^= (1 as u32) << (31 - clz(prefix));
-    else if (header & (SPLITTING | CLEARING)) help(group, header, prefix);
+    else if (header & SPLITTING) finishSplit(group, header, prefix);
     else prefix |= (1 as u32) << ctz((fingerprint as u32) ^ prefix);
   }
 }

@@ -2,15 +2,14 @@
 import { count } from '../counters';
 import { FINGERPRINTS, HEADER, KEYS, SLOTS, WORDS } from '../layout';
 
-// A header, from its low bit: 15 slots live, 15 slots claimed, depth, splitting, clearing, ready, version.
+// A header, from its low bit: 15 slots live, 15 slots claimed, depth, splitting, ready, version.
 export const ALL_SLOTS: u32 = (1 << SLOTS) - 1;
 export const CLAIMED_SHIFT: u64 = 15;
 export const ONE_DEEPER: u64 = 1 << 30;
 export const SPLITTING: u64 = (1 as u64) << 35;
-export const CLEARING: u64 = (1 as u64) << 36;
 /** Keeps a header from being 0, which marks a group that a split has not finished filling. */
-export const READY: u64 = (1 as u64) << 37;
-export const NEXT_VERSION: u64 = (1 as u64) << 38;
+export const READY: u64 = (1 as u64) << 36;
+export const NEXT_VERSION: u64 = (1 as u64) << 37;
 const CLAIMED: u64 = (ALL_SLOTS as u64) << CLAIMED_SHIFT;
 
 /** Set in a word that will never change again: it has been forgotten, or is moving in a split. */
@@ -33,7 +32,7 @@ export function depthOf(header: u64): u32 {
   return ((header >> 30) as u32) & 31;
 }
 
-/** The header without its slots. It changes whenever a key is published or a split or a clearing begins. @inline */
+/** The header without its slots. It changes whenever a key is published or a split begins. @inline */
 export function epochOf(header: u64): u64 {
   return header & ~(ONE_DEEPER - 1);
 }
@@ -73,18 +72,9 @@ export function tryFreeze(address: usize, word: u64): bool {
   return atomic.cmpxchg<u64>(address, word, word | FROZEN) === word;
 }
 
-/** Freezes a live slot and returns its last word; 0 if the group has moved on from `header`. */
-export function freeze(group: usize, header: u64, slot: u32): u64 {
-  while (true) {
-    const word = atomic.load<u64>(wordAt(group, slot));
-    if (!sameKeys(group, header)) return 0;
-    if (word & FROZEN || tryFreeze(wordAt(group, slot), word)) return word | FROZEN;
-  }
-}
-
-/** Frees slots whose words are frozen, and adds `change` to the header, unless it is no longer `header`. */
-export function retire(group: usize, header: u64, slots: u32, change: u64 = 0): bool {
-  if (!swapHeader(group, header, header - slots + change)) return false;
+/** Frees live slots, unless the header has changed. */
+export function retire(group: usize, header: u64, slots: u32): bool {
+  if (!swapHeader(group, header, header - slots)) return false;
   count(KEYS, -(popcnt(slots) as i64));
   return true;
 }

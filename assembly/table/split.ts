@@ -7,13 +7,13 @@ import {
   epochOf,
   FROZEN,
   fingerprintAt,
-  freeze,
   liveSlots,
   NEXT_VERSION,
   ONE_DEEPER,
   SPLITTING,
   sameKeys,
   swapHeader,
+  tryFreeze,
   wordAt,
 } from './group';
 
@@ -35,6 +35,15 @@ export function beginSplit(group: usize, header: u64, fingerprint: u64): bool {
   }
   swapHeader(group, header, header | SPLITTING);
   return true;
+}
+
+/** Freezes a live slot and returns its last word; 0 if the group has moved on from `header`. */
+function freeze(group: usize, header: u64, slot: u32): u64 {
+  while (true) {
+    const word = atomic.load<u64>(wordAt(group, slot));
+    if (!sameKeys(group, header)) return 0;
+    if (word & FROZEN || tryFreeze(wordAt(group, slot), word)) return word | FROZEN;
+  }
 }
 
 export function finishSplit(group: usize, header: u64, prefix: u32): void {

@@ -5,7 +5,12 @@ import type { Kernel } from './exports.js';
 import { isIntegerKey, writeText } from './keys.js';
 import { batchIntegers } from './modules.js';
 
-function hashKeys(kernel: Kernel, keys: ArrayLike<Key>, first: number, count: number): void {
+/** Whether every element is a key that the kernel takes as a number, without a look at any. */
+export function holdsIntegerKeys(keys: unknown): keys is Uint32Array | Uint16Array {
+  return keys instanceof Uint32Array || keys instanceof Uint16Array;
+}
+
+function stageEach(kernel: Kernel, keys: ArrayLike<Key>, first: number, count: number): void {
   for (let index = 0; index < count; index++) {
     const key = keys[first + index];
     if (isIntegerKey(key)) batchIntegers[index] = key;
@@ -15,6 +20,11 @@ function hashKeys(kernel: Kernel, keys: ArrayLike<Key>, first: number, count: nu
       batchIntegers[index] = -1;
     }
   }
+}
+
+function hashKeys(kernel: Kernel, keys: ArrayLike<Key>, first: number, count: number): void {
+  if (holdsIntegerKeys(keys)) batchIntegers.set(keys.subarray(first, first + count));
+  else stageEach(kernel, keys, first, count);
   kernel.stageIntegers(count);
 }
 

@@ -36,7 +36,8 @@ export interface Kernel extends Record<SimpleVerb, (amount: number, time: bigint
   countDenial(): void;
 
   findLimit(limiter: number): void;
-  reportLimit(time: bigint): Flag;
+  readLimit(time: bigint): Flag;
+  reportLimit(limiter: number): Flag;
   proposeLimit(capacity: number, rate: number, per: number, slopeLow: bigint, slopeHigh: number): Flag;
   proposePause(ns: bigint): Flag;
 

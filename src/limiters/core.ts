@@ -84,11 +84,17 @@ export class Core {
     return this.waits;
   }
 
-  /** The limit in force. Reading it also starts a change that is pending. */
   limit(): Limit {
-    do this.kernel.findLimit(this.address);
-    while (!this.kernel.reportLimit(this.clock.read()));
+    while (!this.kernel.reportLimit(this.address));
     return { capacity: results[0], rate: results[1], per: results[2] };
+  }
+
+  /** The limit, once any pending change has started. The kernel then takes a proposal against it. */
+  #settledLimit(): Limit {
+    for (;;) {
+      const limit = this.limit();
+      if (this.kernel.readLimit(this.clock.read())) return limit;
+    }
   }
 
   /** `publicForm` is the limit as the limiter's users know it. */
@@ -101,13 +107,13 @@ export class Core {
     const wanted =
       typeof change === 'object' && change !== null && !Array.isArray(change) ? { ...change } : change;
     for (;;) {
-      const before = this.limit();
+      const before = this.#settledLimit();
       const scale = results[3];
       const after = changeLimit(before, wanted);
       checkFits(after, scale);
       if (!this.kernel.proposeLimit(after.capacity, after.rate, after.per, ...slopeOf(after, scale)))
         continue;
-      this.limit();
+      this.#settledLimit();
       if (this.place.shared || this.waits !== undefined) this.openWaits().announce();
       publishChange(limiter, publicForm(before), publicForm(after));
       return;
@@ -116,9 +122,9 @@ export class Core {
 
   /** Stops the refill for `ns`, unless it is stopped for longer already. */
   stopRefill(ns: bigint): void {
-    do this.limit();
+    do this.#settledLimit();
     while (!this.kernel.proposePause(ns));
-    this.limit();
+    this.#settledLimit();
   }
 
   stats(): Stats {

@@ -1,4 +1,4 @@
-import { takeMany } from '../kernel/batch.js';
+import { holdsIntegerKeys, takeMany } from '../kernel/batch.js';
 import { results } from '../kernel/modules.js';
 import { createTable, MOST_KEYS } from '../kernel/table.js';
 import { checkAmount, checkInteger, checkKey, wrongType } from './checks.js';
@@ -106,7 +106,7 @@ export class KeyedTokenBucket implements Limit {
     if (!Array.isArray(keys) && !(ArrayBuffer.isView(keys) && 'length' in keys)) {
       throw wrongType('keys', 'an array or a typed array', keys);
     }
-    for (let index = 0; index < keys.length; index++) checkKey(keys[index]);
+    if (!holdsIntegerKeys(keys)) for (let index = 0; index < keys.length; index++) checkKey(keys[index]);
     return takeMany(this.#core, keys, cost, (key) => takeFromKey(this.#core, key, cost));
   }
 

@@ -71,7 +71,8 @@ export class Buckets {
     try {
       const key = keyText(name);
       const scale = own ?? this.scale;
-      const leased = this.#leases?.claim(key, scale, scale.steps(checkAmount('cost', cost)), spend);
+      const steps = scale.steps(checkAmount('cost', cost));
+      const leased = this.#leases?.claim(key, scale, steps, spend);
       if (leased === undefined || !('allowed' in leased))
         return this.#ask(key, own, cost, spend, countDenial, leased);
       // Most of a leased call would be the machinery of an async function.

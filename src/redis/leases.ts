@@ -1,4 +1,3 @@
-import { performance } from 'node:perf_hooks';
 import type { Decision } from '../limiters/types.js';
 import type { Connection } from './client.js';
 import type { Link } from './link.js';

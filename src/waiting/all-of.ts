@@ -1,5 +1,6 @@
 import { checkAmount, checkWaitOptions, outOfRange } from '../limiters/checks.js';
 import type { Pacer } from '../limiters/pacer.js';
+import { PROBE } from '../limiters/probe.js';
 import type { AsyncLimiter, Decision, Limit, Limiter, WaitOptions } from '../limiters/types.js';
 import { JointQueue } from './joint-queue.js';
 import { combine, takeNow, takeSoon, tryTakeNow } from './joint-take.js';
@@ -57,6 +58,15 @@ abstract class Joint implements Limit {
     } catch (error) {
       return Promise.reject(error);
     }
+  }
+
+  /** @internal */
+  [PROBE](cost: Costs, countDenial: boolean): Decision | Promise<Decision> {
+    const costs = this.costs(cost);
+    const answers = this[MEMBERS].map((member, index) =>
+      member.probeBehind(member.line()?.demand ?? 0, costs[index], countDenial),
+    );
+    return this instanceof AsyncAllOf ? Promise.all(answers).then(combine) : combine(answers as Decision[]);
   }
 
   /** @internal */

@@ -150,28 +150,17 @@ export class JointQueue {
 
   /** Refuses the wait if, behind the tokens wanted `ahead` of it, it would be endless, unwelcome or too long. */
   #judge(waiter: JointWaiter, ahead: readonly number[], timeoutMs: number, fullAt: number | undefined): void {
-    const waits = this.members.map((member, index) =>
-      estimateWait(member, ahead[index], waiter.costs[index]),
+    const answers = this.members.map((member, index) =>
+      member.probeBehind(ahead[index], waiter.costs[index], false),
     );
-    const decide = (known: readonly number[]): void => {
+    const decide = (decisions: readonly Decision[]): void => {
+      const known = decisions.map(({ retryAfterMs }) => retryAfterMs);
       const longest = Math.max(...known);
       if (longest === Infinity || longest > timeoutMs || (longest > 0 && fullAt !== undefined)) {
         waiter.abort(refusal(waiter.costs[known.indexOf(longest)], longest, timeoutMs, fullAt));
       }
     };
-    if (this.remote) Promise.all(waits).then(decide, (error) => waiter.abort(error));
-    else decide(waits as number[]);
+    if (this.remote) Promise.all(answers).then(decide, (error) => waiter.abort(error));
+    else decide(answers as Decision[]);
   }
-}
-
-/** A probe tells the wait for up to a full bucket. Tokens beyond that come at the plain rate. */
-function estimateWait(member: Member, ahead: number, cost: number): number | Promise<number> {
-  const { capacity, limiter } = member;
-  const wanted = cost === 0 || cost > capacity ? cost : Math.min(ahead + cost, capacity);
-  const beyond =
-    capacity === Infinity ? ahead : cost > 0 ? Math.max(0, ahead + cost - Math.max(wanted, capacity)) : 0;
-  const extend = ({ retryAfterMs }: Decision): number =>
-    retryAfterMs + Math.round((beyond * limiter.per) / limiter.rate);
-  const probed = member.probe(wanted, false);
-  return 'then' in probed ? probed.then(extend) : extend(probed);
 }

@@ -60,6 +60,21 @@ export class Member {
     return this.limiter[PROBE](cost, countDenial);
   }
 
+  /** As `probe`, behind callers who want `ahead` tokens. What a full bucket cannot hold comes at the plain rate. */
+  probeBehind(ahead: number, cost: number, countDenial: boolean): Verdict {
+    const { capacity, limiter } = this;
+    if (ahead <= 0 || cost === 0 || cost > capacity) return this.probe(cost, countDenial);
+    const beyond = capacity === Infinity ? ahead : Math.max(0, ahead + cost - capacity);
+    const extraMs = Math.round((beyond * limiter.per) / limiter.rate);
+    const extend = (decision: Decision): Decision => ({
+      ...decision,
+      allowed: decision.allowed && extraMs === 0,
+      retryAfterMs: decision.retryAfterMs + extraMs,
+    });
+    const verdict = this.probe(Math.min(ahead + cost, capacity), countDenial);
+    return 'then' in verdict ? verdict.then(extend) : extend(verdict);
+  }
+
   take(cost: number): Verdict {
     return this.limiter.consume?.(cost) ?? (this.word as Word).describe(this.#pace(cost));
   }

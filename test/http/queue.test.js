@@ -127,5 +127,6 @@ describe.each(frameworks)('$name', ({ serve, header }) => {
     clock.advance(1000);
     await small;
     expect(handled).toEqual(['/large', '/small']);
+    expect(limiter.stats()).toEqual({ allowed: 2, denied: 1 });
   });
 });

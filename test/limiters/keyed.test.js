@@ -92,6 +92,7 @@ test('a batch answers as single calls in that order would', () => {
     expect(together.table.stats()).toMatchObject({ allowed, denied });
   });
   fc.assert(property, { seed: 2, numRuns: 15 });
+  expect(make().table.tryAcquireMany(Uint32Array.of(1, 2 ** 32 - 1, 1))).toEqual(Uint8Array.of(1, 1, 0));
   expect(make().table.tryAcquireMany(Float64Array.of(1, -1, 0.5, 1))).toEqual(Uint8Array.of(1, 1, 1, 0));
 });
 

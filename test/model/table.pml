@@ -109,7 +109,7 @@ inline beginSplit() {
 #define COPY(place, value) REPLACE(place, 0, value)
 #endif
 
-/* group.ts freeze */
+/* split.ts freeze */
 inline freeze() {
   do
   :: word = words[AT(group, FIRST(slots))];
