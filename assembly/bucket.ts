@@ -5,6 +5,7 @@ import { BOOKED, DENIED, GRANTED, RETRY, TOO_DEEP } from './contract';
 import { count } from './counters';
 import { ALLOWED, REFUSED } from './layout';
 import { limitStands } from './limit';
+import { partMade } from './line';
 import { report } from './scratch';
 import { confirmAbsence, noteCrowdedDenial } from './table/find';
 import { notePause, pauseLeftNs } from './table/stripes';
@@ -84,10 +85,12 @@ function takeNow(kind: i32, cost: f64, time: i64): i32 {
 /** Reports the last verb as a decision: tokens left, time until the cost fits, time until full. @inline */
 export function describeTokens(kind: i32, answer: i32): i32 {
   if (answer === RETRY) return RETRY;
+  const part = partMade();
   const held = made(kind) - Verdict.after;
   const remaining = held > 0 ? floor((held as f64) / scale(kind)) : 0;
-  const retryAfter = answer === GRANTED ? 0 : timeUntil(kind, max(Verdict.due, made(kind) + 1), MILLISECOND);
-  report(remaining, retryAfter, timeUntil(kind, Verdict.after + capacity(kind), MILLISECOND), 0);
+  const retryAfter =
+    answer === GRANTED ? 0 : timeUntil(kind, max(Verdict.due, made(kind) + 1), MILLISECOND, part);
+  report(remaining, retryAfter, timeUntil(kind, Verdict.after + capacity(kind), MILLISECOND, part), 0);
   return answer;
 }
 

@@ -28,10 +28,10 @@ export function pausedNs(): f64 {
   return max(Limit.start - Now.time, 0) as f64;
 }
 
-/** The least whole units of `unitNs` after which the line reaches `step`, which is still to come. @inline */
-export function lineReaches(step: i64, unitNs: f64): f64 {
+/** The least whole units of `unitNs` after which the line reaches `step`, which is still to come, given `partMade`. @inline */
+export function lineReaches(step: i64, unitNs: f64, part: i64): f64 {
   const perStep = Limit.stepNs * (1 / unitNs);
-  const steps = ((step - Now.made) as f64) - toFraction(partMade());
+  const steps = ((step - Now.made) as f64) - toFraction(part);
   const estimate = steps * perStep + pausedNs() * (1 / unitNs);
   const error = (estimate + perStep) * ESTIMATE_ERROR;
   const units = ceil(estimate);

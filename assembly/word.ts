@@ -4,7 +4,7 @@ import { Found, KEY, KEY_WITH_OWN_LIMIT, Limit, Now, SINGLE, Verdict } from './c
 import { GRANTED, RETRY } from './contract';
 import { WORD } from './layout';
 import { findLimit, readLimit } from './limit';
-import { lineReaches, madeAt, pausedNs } from './line';
+import { lineReaches, madeAt, partMade, pausedNs } from './line';
 import {
   enterOwnLimit,
   leaveOwnLimit,
@@ -91,13 +91,13 @@ export function stepsOf(kind: i32, cost: f64): i64 {
 }
 
 /** The least whole units of `unitNs` after which `step` has been made. @inline */
-export function timeUntil(kind: i32, step: i64, unitNs: f64): f64 {
+export function timeUntil(kind: i32, step: i64, unitNs: f64, part: i64): f64 {
   if (step <= made(kind)) return 0;
   if (step === NEVER) return Infinity;
-  return kind === KEY_WITH_OWN_LIMIT ? ownLimitReaches(step, unitNs) : lineReaches(step, unitNs);
+  return kind === KEY_WITH_OWN_LIMIT ? ownLimitReaches(step, unitNs) : lineReaches(step, unitNs, part);
 }
 
 /** As `timeUntil`, but nothing starts during a pause, even if its turn came before. */
 export function timeUntilStart(kind: i32, step: i64, unitNs: f64): f64 {
-  return step > made(kind) ? timeUntil(kind, step, unitNs) : ceil(pausedNs() / unitNs);
+  return step > made(kind) ? timeUntil(kind, step, unitNs, partMade()) : ceil(pausedNs() / unitNs);
 }

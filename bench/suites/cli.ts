@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { type LogShape, writeLog } from '../cases/cli-logs.js';
 import type { ReadCase, ReadResult } from '../cases/cli-read.js';
 import { isolate } from '../lib/isolate.js';
+import { runParts } from '../lib/parts.js';
 import { figure, median, printTable, printTargets, type Target } from '../lib/report.js';
 
 type Scenario = [name: string, shape: LogShape, flags: string[]];
@@ -96,9 +97,4 @@ const PARTS: Record<string, () => Promise<unknown>> = {
   },
 };
 
-const [part] = process.argv.slice(2);
-if (part !== undefined && !Object.hasOwn(PARTS, part)) {
-  console.error(`There is no part "${part}". The parts are: ${Object.keys(PARTS).join(', ')}`);
-  process.exit(2);
-}
-for (const name of part === undefined ? Object.keys(PARTS) : [part]) await PARTS[name]();
+await runParts(PARTS);

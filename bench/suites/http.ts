@@ -1,5 +1,6 @@
 import { spawnSync } from 'node:child_process';
 import { type Contender, measure, type Samples } from '../cases/http-load.js';
+import { runParts } from '../lib/parts.js';
 import { figure, median, printTable, printTargets } from '../lib/report.js';
 
 const PEERS = { Express: 'express-rate-limit', Fastify: '@fastify/rate-limit' };
@@ -111,13 +112,8 @@ const parts: Record<string, () => Promise<void>> = {
   ipv6: () => manyClients('ipv6'),
 };
 
-const [part] = process.argv.slice(2);
-if (part !== undefined && !Object.hasOwn(parts, part)) {
-  console.error(`There is no part "${part}". The parts are: ${Object.keys(parts).join(', ')}`);
-  process.exit(2);
-}
 if (spawnSync('wrk', ['--version']).error) {
   console.error('The http suite needs wrk on the PATH.');
   process.exit(2);
 }
-for (const name of part === undefined ? Object.keys(parts) : [part]) await parts[name]();
+await runParts(parts);

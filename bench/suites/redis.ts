@@ -1,5 +1,6 @@
 import type { RedisCase, RedisResult } from '../cases/redis.js';
 import { isolate } from '../lib/isolate.js';
+import { runParts } from '../lib/parts.js';
 import { type Server, startCluster, startSingle } from '../lib/redis-servers.js';
 import { figure, median, printTable, printTargets, type Target } from '../lib/report.js';
 
@@ -102,16 +103,13 @@ const PARTS: Record<string, (servers: Server[]) => Promise<void>> = {
   memory,
 };
 
-const [chosen] = process.argv.slice(2);
-if (chosen !== undefined && !Object.hasOwn(PARTS, chosen)) {
-  console.error(`There is no part "${chosen}". The parts are: ${Object.keys(PARTS).join(', ')}`);
-  process.exit(2);
-}
-for (const part of chosen === undefined ? Object.keys(PARTS) : [chosen]) {
-  const servers = part === 'cluster' ? (await startCluster()).servers : [await startSingle()];
+async function onServers(name: string): Promise<void> {
+  const servers = name === 'cluster' ? (await startCluster()).servers : [await startSingle()];
   try {
-    await PARTS[part](servers);
+    await PARTS[name](servers);
   } finally {
     for (const server of servers) await server.stop();
   }
 }
+
+await runParts(Object.fromEntries(Object.keys(PARTS).map((name) => [name, () => onServers(name)])));

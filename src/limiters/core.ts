@@ -32,7 +32,7 @@ export class Core {
   readonly clock: Clock;
   readonly maxQueue: number;
   /** Made by the first wait. */
-  waits: Waits | undefined;
+  waits: Waits | undefined = undefined;
 
   private constructor(place: Place, clock: Clock, maxQueue: number) {
     this.place = place;

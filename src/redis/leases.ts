@@ -27,9 +27,9 @@ class Lease {
   expected = 0;
   lotsOnTheirWay = 0;
   /** The claims that wait for the newest lot, while that is on its way. */
-  claims: Claim[] | undefined;
+  claims: Claim[] | undefined = undefined;
   /** The shared bucket when last seen. Other instances can only have lowered it, refunds aside. */
-  level: Level | undefined;
+  level: Level | undefined = undefined;
   seenAt = 0;
   expiresAt = 0;
 

@@ -13,9 +13,9 @@ export class Caller extends Waiter {
   readonly cost: number;
   readonly timeoutMs: number;
   /** Set if the wait ended because Redis could not book it. */
-  failure: Error | undefined;
+  failure: Error | undefined = undefined;
   /** Set once it has a booking. */
-  cancel: (() => void) | undefined;
+  cancel: (() => void) | undefined = undefined;
 
   constructor(key: string, scale: Scale, cost: number, timeoutMs: number, signal: AbortSignal | undefined) {
     super(signal);

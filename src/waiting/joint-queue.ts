@@ -9,11 +9,11 @@ let arrivals = 0;
 
 /** One `allOf` wait. It stands in the line of whichever member holds it up longest. */
 class JointWaiter extends Waiter implements Contender {
-  previous: JointWaiter | undefined;
-  next: JointWaiter | undefined;
+  previous: JointWaiter | undefined = undefined;
+  next: JointWaiter | undefined = undefined;
   readonly arrival = arrivals++;
   readonly costs: readonly number[];
-  line: Line | undefined;
+  line: Line | undefined = undefined;
   lineCost = 0;
   readonly #queue: JointQueue;
   #asking = false;

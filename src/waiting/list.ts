@@ -5,8 +5,8 @@ export interface Linked<Node> {
 
 /** A list whose nodes hold their own links, so that an abort removes any of them in constant time. */
 export class List<Node extends Linked<Node>> {
-  first: Node | undefined;
-  last: Node | undefined;
+  first: Node | undefined = undefined;
+  last: Node | undefined = undefined;
   size = 0;
 
   /** With no `previous`, the node goes first. */

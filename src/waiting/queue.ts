@@ -4,8 +4,8 @@ import { Sleeper } from './sleeper.js';
 import { Waiter } from './waiter.js';
 
 class Booking extends Waiter {
-  previous: Booking | undefined;
-  next: Booking | undefined;
+  previous: Booking | undefined = undefined;
+  next: Booking | undefined = undefined;
   readonly cost: number;
   /** How far its ticket is past the one before. Storing gaps lets one change move all later waiters up. */
   gap: bigint;

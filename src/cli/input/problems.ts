@@ -19,7 +19,7 @@ export interface BadLine {
 /** Counts unreadable lines and keeps the first. */
 export class BadLines {
   count = 0;
-  first: BadLine | undefined;
+  first: BadLine | undefined = undefined;
 
   add(line: number, reason: string, text?: string): void {
     this.count++;
