@@ -33,11 +33,15 @@ async function runAwaiting(): Promise<number> {
 
 const run = isAsync(store) ? runAwaiting : runNow;
 
+function build(from: number): void {
+  batch = Array.from({ length: BATCH }, (_, index) => keyAt(from + index));
+}
+
 /** The mean and not the median, because the cost of growing comes in a few calls. */
 async function load(count: number): Promise<number> {
   let ms = 0;
   for (let from = 0; from < count; from += BATCH) {
-    batch = Array.from({ length: BATCH }, (_, index) => keyAt(from + index));
+    build(from);
     const start = performance.now();
     await run();
     ms += performance.now() - start;
@@ -54,11 +58,12 @@ async function revisit(spread: Spread, find: (index: number) => string): Promise
   return ns;
 }
 
-// Throwaway stores warm the code, and the young generation, before anything is measured.
+// Throwaway stores warm the code. Building keys grows the young generation, so that is in the baseline too.
 for (let round = 0; round < 10; round++) {
   await load(10_000);
   take = STORES[store](keys);
 }
+for (let from = 0; from < Math.min(keys, 1_000_000); from += BATCH) build(from);
 const before = { resident: residentBytes(), heap: process.memoryUsage().heapUsed };
 const first = await load(keys);
 const memory = {

@@ -3,7 +3,7 @@ import type { KeysResult } from '../cases/keys.js';
 import { isolate } from '../lib/isolate.js';
 import type { Shape } from '../lib/keys.js';
 import { runParts } from '../lib/parts.js';
-import { figure, printTable, printTargets, type Target } from '../lib/report.js';
+import { figure, median, printTable, printTargets, type Target } from '../lib/report.js';
 import { inRounds } from '../lib/rounds.js';
 
 const PEERS: Store[] = [
@@ -18,13 +18,26 @@ const VISITS = { first: 'first sight', uniform: 'uniform', zipf: 'Zipf', reused:
 
 const caseFile = (name: string): URL => new URL(`../cases/${name}.js`, import.meta.url);
 
-function compare(keys: number, shapes: Shape[]): void {
+/** Each store's median of each figure, over rounds that take turns. */
+function measure(keys: number, shape: Shape, rounds: number): KeysResult[] {
+  const samples = Array.from({ length: rounds }, () =>
+    STORES.map((store) => isolate<KeysResult>(caseFile('keys'), { store, shape, keys })),
+  );
+  const fields = Object.keys(samples[0][0]) as (keyof KeysResult)[];
+  return STORES.map((_, index) => {
+    const result = { ...samples[0][index] };
+    for (const field of fields) result[field] = median(samples.map((round) => round[index][field]));
+    return result;
+  });
+}
+
+function compare(keys: number, shapes: Shape[], rounds: number): void {
   const title = `${figure(keys)} keys`;
   const rows: (string | number)[][] = [];
   const memory: (string | number)[][] = [];
   const targets: Target[] = [];
   for (const shape of shapes) {
-    const results = STORES.map((store) => isolate<KeysResult>(caseFile('keys'), { store, shape, keys }));
+    const results = measure(keys, shape, rounds);
     for (const [visit, label] of Object.entries(VISITS) as [keyof typeof VISITS, string][]) {
       if (visit === 'reused' && (shape === 'number' || keys > 1e6)) continue;
       const [ours, ...peers] = results.map((result) => result[visit]);
@@ -84,9 +97,9 @@ function growth(): void {
 }
 
 await runParts({
-  small: () => compare(10_000, ['address', 'uuid', 'token', 'number']),
-  large: () => compare(1_000_000, ['address', 'uuid', 'token', 'number']),
-  huge: () => compare(10_000_000, ['address', 'uuid']),
+  small: () => compare(10_000, ['address', 'uuid', 'token', 'number'], 3),
+  large: () => compare(1_000_000, ['address', 'uuid', 'token', 'number'], 3),
+  huge: () => compare(10_000_000, ['address', 'uuid'], 1),
   batch,
   growth,
 });

@@ -70,10 +70,11 @@ test('two threads that add one key share its bucket', () => {
 });
 
 test('a take that a split overtakes is charged where the key has gone', () => {
-  for (let round = 0; round < 20; round++) {
+  for (let round = 0; round < 100; round++) {
     const { mine, theirs, stall } = scripted(KeyedTokenBucket, { capacity: 3, rate: 1, maxKeys: 1000 });
     mine.tryAcquire('key');
-    stall(() => theirs.tryAcquireMany(Array.from({ length: 500 }, (_, index) => index)));
+    // These overflow the first group once. In one round of four the key moves and its old slot stays as it was.
+    stall(() => theirs.tryAcquireMany(Array.from({ length: 15 }, (_, index) => index)));
     expect([mine.tryAcquire('key'), theirs.getAvailableTokens('key')]).toEqual([true, 1]);
   }
 });
