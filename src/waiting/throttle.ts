@@ -19,6 +19,8 @@ const MOST_TURN_BYTES = 2 ** 20;
 /** Turns booked at once. Timers fire late, and a small bucket would overflow between single turns. */
 const TURNS_AHEAD = 3;
 const MOST_BOOKINGS = 1024;
+/** How soon a stream that was turned away from a full queue asks again. */
+const RETRY_MS = 4;
 
 class Throttle extends Transform {
   readonly #limiter: ByteLimiter;
@@ -31,6 +33,9 @@ class Throttle extends Transform {
   #bookings = 0;
   /** Whether the last turn had to be waited for. Only then does booking ahead gain anything. */
   #limited = false;
+  /** Falls to 1 once the limiter's queue has been full, to leave room in it for other streams. */
+  #mostBookings = MOST_BOOKINGS;
+  #retry: NodeJS.Timeout | undefined;
   #readerIsFull = false;
   #resume: TransformCallback | undefined;
   #flushing = false;
@@ -55,12 +60,14 @@ class Throttle extends Transform {
 
   override _read(size: number): void {
     this.#readerIsFull = false;
-    super._read(size);
+    // In this order: Transform holds back a callback that the pump calls now, until its own `_read`.
     this.#pump();
+    super._read(size);
   }
 
   override _destroy(error: Error | null, callback: (error: Error | null) => void): void {
     this.#ended.abort();
+    clearTimeout(this.#retry);
     callback(error);
   }
 
@@ -69,7 +76,7 @@ class Throttle extends Transform {
     const { capacity = Infinity, rate, per } = this.#limiter;
     const turn = clamp(perSecond({ capacity, rate, per }) * TURN_SECONDS, LEAST_TURN_BYTES, MOST_TURN_BYTES);
     const most = Math.max(1, Math.floor(Math.min(turn, capacity)));
-    const ahead = this.#limited ? Math.min(turn * TURNS_AHEAD, most * MOST_BOOKINGS) : 1;
+    const ahead = this.#limited ? Math.min(turn * TURNS_AHEAD, most * this.#mostBookings) : 1;
     while (!this.#readerIsFull && this.#booked < ahead && this.#held > this.#booked) {
       const bytes = Math.min(this.#held - this.#booked, most);
       if (bytes < most && this.#bookings > 0) break;
@@ -100,13 +107,20 @@ class Throttle extends Transform {
     });
   }
 
-  /** A turn that outgrew a lowered capacity, or found the queue full of this stream's others, is booked again. */
+  /** A turn that outgrew a lowered capacity, or found the queue full, is booked again. */
   #refused(bytes: number, error: Error): void {
     this.#booked -= bytes;
     this.#bookings--;
     const outgrown = bytes > Math.max(1, this.#limiter.capacity ?? Infinity);
-    if (!(error instanceof RateLimitError && (outgrown || this.#bookings > 0))) this.destroy(error);
-    else if (this.#bookings === 0) this.#pump();
+    if (!(error instanceof RateLimitError) || (error.retryAfterMs === Infinity && !outgrown))
+      this.destroy(error);
+    else if (!outgrown) this.#mostBookings = 1;
+    if (this.#bookings > 0 || this.destroyed) return;
+    if (outgrown) this.#pump();
+    else {
+      clearTimeout(this.#retry);
+      this.#retry = setTimeout(() => this.#pump(), RETRY_MS);
+    }
   }
 
   #pass(bytes: number, waited: boolean): void {

@@ -132,3 +132,25 @@ test('a small maxQueue is enough, and a limiter that can never pass a byte is an
   expect(hopeless.outcome.error.message).toMatch(/can never fit/);
   expect(() => throttle(new KeyedTokenBucket(1, 1))).toThrow(/forKey/);
 });
+
+test.each([1e6, 2e7, 1e8])(
+  'at %s bytes a second, a writer slower than the limit gets every byte',
+  async (rate) => {
+    let received = 0;
+    const slow = new Writable({
+      write({ length }, _, done) {
+        received += length;
+        setTimeout(done, 1);
+      },
+    });
+    const chunks = Array.from({ length: 16 }, () => Buffer.alloc(65_536));
+    await pipeline(Readable.from(chunks), throttle(new TokenBucket(rate, rate)), slow);
+    expect(received).toBe(16 * 65_536);
+  },
+);
+
+test('streams wait their turn for a place in a small queue', async () => {
+  const bucket = new TokenBucket({ capacity: 100, rate: 1e6, maxQueue: 2 });
+  const outputs = await Promise.all([1, 2, 3, 4].map(() => buffer(throttle(bucket).end(Buffer.alloc(5000)))));
+  expect(outputs.map(({ length }) => length)).toEqual([5000, 5000, 5000, 5000]);
+});
