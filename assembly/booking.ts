@@ -28,8 +28,10 @@ export function describe(answer: i32): void {
   }
 }
 
-export function cancel(expected: i64, cost: f64, time: i64): i32 {
-  return Found.kind === PACER ? cancelTurn(expected, cost, time) : cancelTokens(expected, cost, time);
+export function cancel(expected: i64, end: i64, cost: f64, time: i64): i32 {
+  return Found.kind === PACER
+    ? cancelTurn(expected, end, cost, time)
+    : cancelTokens(expected, end, cost, time);
 }
 
 /** The least whole units of `unitNs` until a ticket is due; negative means try again. */

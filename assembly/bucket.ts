@@ -5,9 +5,12 @@ import { BOOKED, DENIED, GRANTED, RETRY, TOO_DEEP } from './contract';
 import { count } from './counters';
 import { ALLOWED, REFUSED } from './layout';
 import { limitStands } from './limit';
-import { partMade } from './line';
+import { partMade, pausedNs } from './line';
+import { ON_TIME_LINE, onTimeLine } from './own-limit';
 import { report } from './scratch';
 import { confirmAbsence, noteCrowdedDenial } from './table/find';
+import { decode } from './table/group';
+import { swapKey } from './table/insert';
 import { notePause, pauseLeftNs } from './table/stripes';
 import {
   capacity,
@@ -126,7 +129,20 @@ function owe(kind: i32, empty: i64): i32 {
 
 /** Moves the word to `empty` if `wanted`, and otherwise leaves it. */
 function moveIf(wanted: bool, empty: i64): i32 {
-  return wanted ? owe(Found.kind, empty) : leaveAsFound(Found.kind, level(Found.kind), GRANTED);
+  const kind = Found.kind;
+  if (!wanted) return leaveAsFound(kind, level(kind), GRANTED);
+  // On the table's line, a key with a limit of its own would be forgotten before that limit had refilled it.
+  const staysOwn =
+    kind === KEY && !Found.atFloor && (decode(Found.word, Found.fingerprint) & ON_TIME_LINE) !== 0;
+  if (!staysOwn || empty - made(kind) > span(kind)) return owe(kind, empty);
+  Verdict.after = empty;
+  return swapKey(onTimeLine(empty));
+}
+
+/** The word with `steps` given back, as far as `lowest`. A paused bucket stays empty. */
+function lowered(steps: i64, lowest: i64): i64 {
+  const paused = Found.kind === SINGLE && pausedNs() > 0;
+  return min(max(Found.empty - steps, paused ? max(lowest, made(SINGLE)) : lowest), Found.empty);
 }
 
 export function probeTokens(cost: f64, time: i64): i32 {
@@ -143,7 +159,7 @@ export function penalize(cost: f64, time: i64): i32 {
 export function refund(cost: f64, time: i64): i32 {
   if (!read(time)) return RETRY;
   const kind = Found.kind;
-  const empty = max(Found.empty - stepsOf(kind, cost), made(kind) - capacity(kind));
+  const empty = lowered(stepsOf(kind, cost), made(kind) - capacity(kind));
   return moveIf(empty < Found.empty, empty);
 }
 
@@ -163,12 +179,15 @@ export function drain(ns: f64, time: i64): i32 {
   return moveIf(empty > Found.empty, empty);
 }
 
-/** Undoes a booking if the word is still `expected`, which shows that no stranger has booked behind it. */
-export function cancelTokens(expected: i64, cost: f64, time: i64): i32 {
+/**
+ * Undoes a booking that left the word at `end`, if the word is still `expected`, which shows that no stranger has
+ * booked behind it. What lies behind moves up no further than if it were booked now.
+ */
+export function cancelTokens(expected: i64, end: i64, cost: f64, time: i64): i32 {
   if (!read(time)) return RETRY;
+  if (Found.empty !== expected) return DENIED;
   const kind = Found.kind;
-  const empty = expected - stepsOf(kind, cost);
-  if (Found.empty !== expected || empty < made(kind) - span(kind)) return DENIED;
+  const empty = lowered(stepsOf(kind, cost), made(kind) - capacity(kind) + (expected - end));
   if (kind >= KEY && timeUntilStart(kind, empty, 1) < (pauseLeftNs(time) as f64)) return DENIED;
   return owe(kind, empty);
 }

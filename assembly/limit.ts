@@ -20,9 +20,11 @@ import {
   SLOPE_LOW,
   START,
   STEP_NS,
+  WARMUP_NS,
   WORD,
 } from './layout';
 import { madeAt, partMade } from './line';
+import { resizeWarmup } from './pacer';
 import { report } from './scratch';
 
 /** Set in a head whose change has no start time yet. Its record still holds the old line. */
@@ -108,6 +110,7 @@ function startPendingLimit(): void {
   store<i64>(record, Now.made, BASE);
   store<u32>(record, toPhase(partMade()), PHASE);
   adoptNextSlope(record);
+  if (load<f64>(Limit.limiter, WARMUP_NS) > 0) resizeWarmup(record);
   publish(record, false);
 }
 
@@ -156,6 +159,7 @@ export function prepareLimiter(
   writeLimit(record, capacity, rate, per, slopeLow, slopeHigh);
   adoptNextSlope(record);
   store<i64>(limiter, ORIGIN - holdingInSteps(tokens, scale), WORD);
+  store<f64>(limiter, 0, WARMUP_NS);
   clearCounts(limiter);
 }
 

@@ -62,14 +62,17 @@ export function onTableLine(empty: i64): i64 {
   return carry(pointAt(Now.time) - (empty ^ ON_TIME_LINE), ratio, Now.made);
 }
 
+/** A word's place on the time line, whichever line it is on. */
+export function onTimeLine(empty: i64): i64 {
+  if (empty & ON_TIME_LINE) return empty;
+  return carry(Now.made - empty, Limit.stepNs / ownStepNs(), pointAt(Now.time)) | ON_TIME_LINE;
+}
+
 /** Restates the bucket just read in the key's own steps. */
 export function enterOwnLimit(): void {
-  const present = pointAt(Now.time);
-  const empty = Found.empty;
-  const ratio = Limit.stepNs / ownStepNs();
-  const point = empty & ON_TIME_LINE ? empty ^ ON_TIME_LINE : carry(Now.made - empty, ratio, present);
+  const point = onTimeLine(Found.empty) ^ ON_TIME_LINE;
   Found.empty = toOwnSteps(Found.atFloor ? max(point, ownFloor()) : point);
-  Own.made = toOwnSteps(present);
+  Own.made = ownMadeAt(Now.time);
 }
 
 /** The largest capacity is raised before the word is stored, so no thread can take that word for full too soon. */

@@ -6,7 +6,7 @@
 import { ORIGIN, SPAN } from './arithmetic';
 import { Found, Limit, Now, PACER, Verdict } from './call';
 import { BOOKED, DENIED, GRANTED, RETRY, TOO_DEEP } from './contract';
-import { HEAD, PACER_COLDEST, PACER_PAID, PACER_WARM_AT, STEP_NS, WARMUP_NS } from './layout';
+import { BASE, HEAD, PACER_COLDEST, PACER_PAID, PACER_WARM_AT, STEP_NS, WARMUP_NS } from './layout';
 import { draft, findLimit, publish, readLimit, recordOf } from './limit';
 import { MILLISECOND, stepsOf, timeUntilStart } from './word';
 
@@ -37,6 +37,11 @@ function warmupSteps(limiter: usize, stepNs: f64): i64 {
   return nearest(load<f64>(limiter, WARMUP_NS) / stepNs) as i64;
 }
 
+function readWarmup(record: usize): void {
+  warmAt = atomic.load<i64>(record, PACER_WARM_AT);
+  coldest = atomic.load<i64>(record, PACER_COLDEST);
+}
+
 function write(record: usize, paid: i64): void {
   store<i64>(record, paid, PACER_PAID);
   store<i64>(record, warmAt, PACER_WARM_AT);
@@ -57,21 +62,45 @@ export function findPacer(limiter: usize, cell: usize): void {
   findLimit(limiter);
   const record = recordOf(Limit.head);
   Found.empty = atomic.load<i64>(record, PACER_PAID);
-  warmAt = atomic.load<i64>(record, PACER_WARM_AT);
-  coldest = atomic.load<i64>(record, PACER_COLDEST);
+  readWarmup(record);
 }
 
-/** Idle time is not saved up. It cools the pacer, and is when a new rate resizes the warm-up. */
+/** Idle time is not saved up, but it cools the pacer. */
 function catchUp(): void {
   const idle = Now.made - startOf(Found.empty);
   if (idle < 0) return;
-  const resized = warmupSteps(Limit.limiter, Limit.stepNs);
-  let cold = max(warmAt - Found.empty, 0);
-  if (resized !== coldest)
-    cold = coldest ? ((((cold as f64) / (coldest as f64)) * (resized as f64)) as i64) : 0;
-  if ((idle as f64) >= COOLING_GAP * Limit.scale) cold += idle;
+  const cooling = (idle as f64) >= COOLING_GAP * Limit.scale ? idle : 0;
+  restartAt(Now.made, min(max(warmAt - Found.empty, 0) + cooling, coldest));
+}
+
+/** The first place among the bookings that has not started yet, or their end. */
+function presentPlace(paid: i64): i64 {
+  let low = min(Now.made, paid);
+  let high = paid;
+  while (low < high) {
+    const middle = low + (((high - low) as u64) >> 1);
+    if (startOf(middle) < Now.made) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}
+
+/**
+ * Fits the warm-up in a draft to its new rate, keeping the share that is done. Tickets stay as they are:
+ * the line moves instead, so that the present is at the same place among them.
+ */
+export function resizeWarmup(record: usize): void {
+  const resized = warmupSteps(Limit.limiter, load<f64>(record, STEP_NS));
+  readWarmup(record);
+  if (resized === coldest) return;
+  const paid = load<i64>(record, PACER_PAID);
+  const ratio = (resized as f64) / (max(coldest, 1) as f64);
+  const place = presentPlace(paid);
+  const idle = max(Now.made - startOf(place), 0);
+  warmAt = place + (((max(warmAt - place, 0) as f64) * ratio) as i64);
   coldest = resized;
-  restartAt(Now.made, min(cold, coldest));
+  store<i64>(record, startOf(place) + (min((idle as f64) * ratio, resized as f64) as i64), BASE);
+  write(record, paid);
 }
 
 function swapPaid(paid: i64): bool {
@@ -103,8 +132,11 @@ export function bookTurn(cost: f64, timeoutMs: f64, time: i64): i32 {
   return turn === GRANTED ? GRANTED : BOOKED;
 }
 
-export function cancelTurn(expected: i64, cost: f64, time: i64): i32 {
+/** As `cancelTokens`. What lies behind `end` must not move up into the past, where it would all start at once. */
+export function cancelTurn(expected: i64, end: i64, cost: f64, time: i64): i32 {
   if (!readLimit(time)) return RETRY;
   if (Found.empty !== expected) return DENIED;
-  return swapPaid(expected - stepsOf(PACER, cost)) ? GRANTED : RETRY;
+  const steps = stepsOf(PACER, cost);
+  const returned = end === expected ? steps : min(steps, end - presentPlace(end));
+  return swapPaid(expected - returned) ? GRANTED : RETRY;
 }

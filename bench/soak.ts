@@ -1,5 +1,6 @@
 // Ten minutes of everything at once. Fails if a bound is passed, a thread is stuck or memory climbs.
-// `npm run soak -- 30` runs it for 30 seconds.
+// `npm run soak -- 30` runs it for 30 seconds. The script turns off background optimising,
+// because Node 20 can abort if a worker is terminated during it.
 import assert from 'node:assert/strict';
 import { setImmediate, setTimeout } from 'node:timers/promises';
 import { isMainThread, Worker, workerData } from 'node:worker_threads';

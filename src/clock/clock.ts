@@ -32,12 +32,14 @@ export function clockOrigin(): number {
 }
 
 let system: Clock | undefined;
+let systemTimer: unknown;
 
 /** The monotonic clock and timers as they are now, which under fake timers are the fake ones. */
 export function systemClock(): Clock {
   const read = process.hrtime.bigint;
-  if (system?.read === read) return system;
   const { setTimeout, clearTimeout } = globalThis;
+  if (system?.read === read && systemTimer === setTimeout) return system;
+  systemTimer = setTimeout;
   system = {
     read,
     unitNs: 1e6,

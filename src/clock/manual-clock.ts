@@ -32,11 +32,18 @@ class Driver implements Clock {
   }
 
   sleep(ns: number, wake: () => void): () => void {
-    const sleeper = { due: this.read() + BigInt(ns), wake };
+    let asleep = true;
+    const sleeper: Sleeper = {
+      due: this.read() + BigInt(ns),
+      wake() {
+        asleep = false;
+        wake();
+      },
+    };
     this.#sleepers.splice(this.#firstDueBy(sleeper.due), 0, sleeper);
     this.#poll ??= detached(() => setInterval(() => this.#catchUp(), POLL_MS));
     return () => {
-      const index = this.#sleepers.indexOf(sleeper, this.#firstDueBy(sleeper.due));
+      const index = asleep ? this.#sleepers.indexOf(sleeper, this.#firstDueBy(sleeper.due)) : -1;
       if (index >= 0) this.#sleepers.splice(index, 1);
       this.#stopPollIfIdle();
     };

@@ -55,7 +55,7 @@ export interface Kernel extends Record<SimpleVerb, (amount: number, time: bigint
   probe(cost: number, time: bigint): Answer;
   describe(answer: Answer): void;
   book(cost: number, timeoutMs: number, time: bigint): Answer;
-  cancel(expected: bigint, cost: number, time: bigint): Answer;
+  cancel(expected: bigint, end: bigint, cost: number, time: bigint): Answer;
   waitFor(ticket: bigint, unitNs: number, time: bigint): number;
   lastTicket(): bigint;
   wordBefore(): bigint;

@@ -56,8 +56,8 @@ export class KeyedTokenBucket implements Limit {
   constructor(options: KeyedTokenBucketOptions);
   /** @internal */
   constructor(core: Core);
-  constructor(first: KeyedTokenBucketOptions | number | Core, rate?: number) {
-    this.#core = first instanceof Core ? first : createCore(gatherOptions(first, rate, OPTIONS));
+  constructor(...given: unknown[]) {
+    this.#core = given[0] instanceof Core ? given[0] : createCore(gatherOptions(given, OPTIONS));
     this.#ownStepNs = this.#core.kernel.ownStepNs();
   }
 

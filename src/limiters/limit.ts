@@ -74,9 +74,10 @@ export function checkFits(limit: Limit, steps: number): number {
     );
   }
   if (room(limit) < steps) {
+    const tooFast = room({ ...limit, capacity: 0 }) < steps;
+    const culprit = tooFast ? `rate ${limit.rate} per ${limit.per} ms` : `capacity ${limit.capacity}`;
     throw new RangeError(
-      `capacity ${limit.capacity} with rate ${limit.rate} per ${limit.per} ms is too far above ` +
-        `this limiter's first limit: ${HEADROOM}-fold always fits. Make a new limiter for it`,
+      `${culprit} is too far above its first setting: ${HEADROOM}-fold always fits. Make a new limiter for it`,
     );
   }
   return steps;

@@ -14,6 +14,8 @@ interface State {
   readonly buffer: SharedArrayBuffer;
 }
 
+const ATTACHED = Symbol();
+
 // The buffer's eight-byte fields, after the mutex. They fit in one cache line.
 const TOKENS = 1;
 /** Refill is measured from one moment and not from call to call, so that rounding cannot build up. */
@@ -44,9 +46,10 @@ export class LockedTokenBucket implements SharedBucket {
   /** A bucket with the given limit. */
   constructor(options: TokenBucketOptions);
   /** @internal */
-  constructor(first: undefined, rate: undefined, attached: [State, Clock]);
-  constructor(first: TokenBucketOptions | number | undefined, rate?: number, attached?: [State, Clock]) {
-    [this.#state, this.#clock] = attached ?? createState(gatherOptions(first as TokenBucketOptions, rate));
+  constructor(mark: typeof ATTACHED, opened: [State, Clock]);
+  constructor(...given: unknown[]) {
+    [this.#state, this.#clock] =
+      given[0] === ATTACHED ? (given[1] as [State, Clock]) : createState(gatherOptions(given));
     const { limit, scale, buffer } = this.#state;
     this.#mutex = new Int32Array(buffer);
     this.#numbers = new Float64Array(buffer);
@@ -58,7 +61,7 @@ export class LockedTokenBucket implements SharedBucket {
   /** The bucket behind a handle from `share()`: the same tokens, on this thread. */
   static attach(handle: Handle<'LockedTokenBucket'>): LockedTokenBucket {
     const { state, openClock } = openHandle<State>('LockedTokenBucket', handle);
-    return new LockedTokenBucket(undefined, undefined, [state, openClock()]);
+    return new LockedTokenBucket(ATTACHED, [state, openClock()]);
   }
 
   tryAcquire(cost = 1): boolean {

@@ -1,6 +1,6 @@
 import type { Clock } from '../clock/clock.js';
 import { chooseClock, type ManualClock } from '../clock/manual-clock.js';
-import { badNumber, checkInteger, checkOptions } from './checks.js';
+import { badNumber, checkInteger, checkOptions, wrongType } from './checks.js';
 import { LIMIT_OPTIONS, parseLimit, stepsPerToken } from './limit.js';
 import type { Limit, LimitOptions } from './types.js';
 
@@ -43,11 +43,13 @@ export function parseSettings(options: TokenBucketOptions): Settings {
 
 /** Reads the classic `(capacity, rate)` or an object, and checks its keys against `known`. */
 export function gatherOptions<Options extends LimitOptions>(
-  first: Options | number,
-  rate: number | undefined,
+  given: readonly unknown[],
   known: readonly string[] = BUCKET_OPTIONS,
 ): Options {
+  const [first, rate, extra] = given;
+  if (extra !== undefined)
+    throw wrongType('the third argument', 'left out: write { capacity, rate, per }', extra);
   if (typeof first === 'number' || rate !== undefined) return { capacity: first, rate } as Options;
   checkOptions('options', first, known);
-  return first;
+  return first as Options;
 }

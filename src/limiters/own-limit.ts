@@ -15,11 +15,16 @@ export interface OwnLimit extends Limit {
   readonly shift: number;
 }
 
-/** The finest grain of time on which the slowest and largest limit that a key may have still fits. */
+/**
+ * The finest grain of time on which a key's slowest and largest limit fits. Where that would be too coarse
+ * for its fastest, a limit may be 1,000-fold slower or larger, and one that is both is refused.
+ */
 export function timeLineStepNs({ capacity, rate, per }: Limit): number {
-  const longestFillNs = (capacity / rate) * per * 1e6 * HEADROOM ** 2;
+  const tokenNs = (per * 1e6) / rate;
+  const fits = (stepNs: number, fold: number): boolean => (capacity * tokenNs * fold) / stepNs <= SPAN / 2;
   let stepNs = 1;
-  while (longestFillNs / stepNs > SPAN / 2) stepNs *= 10;
+  while (!fits(stepNs, HEADROOM) || (!fits(stepNs, HEADROOM ** 2) && stepNs * 10 * HEADROOM <= tokenNs))
+    stepNs *= 10;
   return stepNs;
 }
 
@@ -33,7 +38,7 @@ export function parseOwnLimit(options: LimitOptions, stepNs: number): OwnLimit {
   if (capacity * pointsPerToken > SPAN || capacity * scale < 1 || scale < 1e-6) {
     throw new RangeError(
       `limit of capacity ${capacity} and rate ${rate} per ${per} ms is too far from the table's first limit: ` +
-        `${HEADROOM}-fold always fits. Make another table for it`,
+        `${HEADROOM}-fold in one of them always fits. Make another table for it`,
     );
   }
   const points = pointsPerToken / scale;

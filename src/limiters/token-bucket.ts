@@ -29,8 +29,8 @@ export class TokenBucket extends Bucket implements SharedBucket {
   constructor(options: TokenBucketOptions);
   /** @internal */
   constructor(core: Core);
-  constructor(first: TokenBucketOptions | number | Core, rate?: number) {
-    const core = first instanceof Core ? first : Core.create(parseSettings(gatherOptions(first, rate)));
+  constructor(...given: unknown[]) {
+    const core = given[0] instanceof Core ? given[0] : Core.create(parseSettings(gatherOptions(given)));
     super(new SingleWord(core));
     this.#core = core;
   }

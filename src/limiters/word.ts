@@ -72,12 +72,13 @@ export abstract class Word {
     return decisionFor(answer);
   }
 
-  /** Takes `cost` off the word if it is still `expected`. Returns the steps that came back. */
-  cancel(expected: bigint, cost: number): bigint {
-    const { kernel, clock } = this.core;
+  /** Undoes a booking that left the word at `end`, if it is still `expected`. Returns the steps that came back. */
+  cancel(expected: bigint, cost: number, end = expected): bigint {
+    const { kernel, clock, waits } = this.core;
+    waits?.lineOf(this)?.wakeSoon();
     for (;;) {
       this.find();
-      const answer = kernel.cancel(expected, cost, clock.read());
+      const answer = kernel.cancel(expected, end, cost, clock.read());
       if (answer !== RETRY) return answer === GRANTED ? expected - kernel.wordAfter() : 0n;
     }
   }

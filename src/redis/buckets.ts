@@ -1,5 +1,6 @@
 import { RateLimitError } from 'atomic-bucket';
 import { checkAmount, checkKey, checkPause, checkWaitOptions, outOfRange } from '../limiters/checks.js';
+import type { Seat } from '../limiters/probe.js';
 import type { Decision, Key, Limit, Stats, WaitOptions } from '../limiters/types.js';
 import { refusal } from '../waiting/waiter.js';
 import { Fallback, type StandIn } from './fallback.js';
@@ -24,6 +25,8 @@ function keyText(key: Key): string {
 export class Buckets {
   scale: Scale;
   readonly stats: Stats = { allowed: 0, denied: 0 };
+  /** The `allOf` waits that each key is holding up. */
+  readonly jointLines: Seat['lines'] = new Map();
   readonly #createdAt = performance.now();
   readonly #ownScales = new Map<string, Scale>();
   readonly #link: Link;
@@ -44,6 +47,7 @@ export class Buckets {
     this.#fallback.reconfigure(limit);
     this.#waiting.rescale(this.scale, scale);
     this.scale = scale;
+    for (const line of this.jointLines.values()) line.wakeSoon();
   }
 
   /** One object for equal limits, so that their calls share a run of the script and a lease. */
@@ -152,6 +156,7 @@ export class Buckets {
     const key = keyText(name);
     const scale = own ?? this.scale;
     const steps = scale.steps(checkAmount('cost', cost));
+    this.jointLines.get(key)?.wakeSoon();
     if (this.#leases?.adjust(key, scale, steps)) return;
     const level = await this.#link.ask(key, Verb.refund, scale, steps);
     if (level instanceof Error) this.#standIn(key, own, level).refund(cost);
@@ -191,6 +196,7 @@ export class Buckets {
     const share = this.#fallback.share(key, scale.limit, own !== undefined);
     if (share !== undefined) apply(share);
     this.#leases?.end(key);
+    this.jointLines.get(key)?.wakeSoon();
     const level = await this.#link.ask(key, verb, scale, 0, bound);
     if (level instanceof Error && share === undefined) apply(this.#standIn(key, own, level));
   }

@@ -1,10 +1,10 @@
-import { PROBE, type Probed } from '../limiters/probe.js';
+import { PROBE, SEAT, type Seat } from '../limiters/probe.js';
 import type { AsyncLimiter, Decision, Key, WaitOptions } from '../limiters/types.js';
 import type { Buckets } from './buckets.js';
 import type { Scale } from './scale.js';
 
 /** One key of a `RedisTokenBucket` as a plain limiter, for `allOf`, `throttle` and the HTTP adapters. */
-export class RedisKeyBucket implements AsyncLimiter, Probed<Promise<Decision>> {
+export class RedisKeyBucket implements AsyncLimiter {
   readonly #buckets: Buckets;
   readonly #key: Key;
   readonly #own: Scale | undefined;
@@ -66,7 +66,12 @@ export class RedisKeyBucket implements AsyncLimiter, Probed<Promise<Decision>> {
     return this.#buckets.reset(this.#key, this.#own);
   }
 
-  /** How `allOf` asks without taking. */
+  /** @internal */
+  [SEAT](): Seat {
+    return { lines: this.#buckets.jointLines, id: String(this.#key) };
+  }
+
+  /** @internal */
   [PROBE](cost: number, countDenial: boolean): Promise<Decision> {
     return this.#buckets.decide(this.#key, this.#own, cost, false, countDenial);
   }

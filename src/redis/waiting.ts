@@ -25,7 +25,7 @@ export class Caller extends Waiter {
     this.timeoutMs = timeoutMs;
   }
 
-  protected withdraw(): void {
+  withdraw(): void {
     this.cancel?.();
   }
 }

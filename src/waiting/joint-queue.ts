@@ -15,6 +15,9 @@ class JointWaiter extends Waiter implements Contender {
   readonly costs: readonly number[];
   line: Line | undefined = undefined;
   lineCost = 0;
+  slot = 0;
+  /** The timeout, until it has been judged against the line that the wait first joins. */
+  unjudgedTimeoutMs: number | undefined = undefined;
   readonly #queue: JointQueue;
   #asking = false;
 
@@ -25,18 +28,17 @@ class JointWaiter extends Waiter implements Contender {
   }
 
   attempt(): void {
-    if (this.#asking) return;
+    if (this.#asking || this.settled) return;
     const { members, remote } = this.#queue;
     const behind = members.findIndex(
-      (member, index) =>
-        this.costs[index] > 0 && (member.line()?.contenders.first?.arrival ?? Infinity) < this.arrival,
+      (member, index) => this.costs[index] > 0 && (member.line()?.first?.arrival ?? Infinity) < this.arrival,
     );
     if (behind >= 0) this.#standAt(behind);
     else if (!remote) this.#conclude(takeNow(members, this.costs, false));
     else this.#ask().catch((error) => this.abort(error));
   }
 
-  protected withdraw(): void {
+  withdraw(): void {
     this.#leaveLine();
     this.#queue.remove(this);
   }
@@ -60,8 +62,24 @@ class JointWaiter extends Waiter implements Contender {
     const waits = decisions.map(({ allowed, retryAfterMs }) => (allowed ? 0 : Math.max(retryAfterMs, 1)));
     const longest = Math.max(...waits);
     const slowest = waits.indexOf(longest);
-    if (longest === Infinity) this.abort(refusal(this.costs[slowest], longest, Infinity));
-    else if (this.#standAt(slowest).contenders.first === this) this.line?.retryAfter(longest);
+    const error = this.#refusalAt(slowest, longest);
+    if (error !== undefined) this.abort(error);
+    else if (this.#standAt(slowest).first === this) this.line?.retryAfter(longest);
+  }
+
+  /** Waits that begin together all ask Redis before any is in a line, so each is judged again as it joins one. */
+  #refusalAt(index: number, waitMs: number): Error | undefined {
+    const timeoutMs = this.unjudgedTimeoutMs;
+    this.unjudgedTimeoutMs = undefined;
+    if (waitMs === Infinity) return refusal(this.costs[index], waitMs, Infinity);
+    const member = this.#queue.members[index];
+    const line = member.line();
+    if (timeoutMs === undefined || line === undefined || this.line !== undefined) return undefined;
+    const totalMs = waitMs + member.msFor(line.demand);
+    const fullAt = line.size >= member.maxQueue ? member.maxQueue : undefined;
+    return totalMs > timeoutMs || fullAt !== undefined
+      ? refusal(this.costs[index], totalMs, timeoutMs, fullAt)
+      : undefined;
   }
 
   #standAt(index: number): Line {
@@ -105,7 +123,8 @@ export class JointQueue {
     const ahead = this.members.map((member, index) => this.#demand[index] + this.#strangersDemand(member));
     const fullAt = this.members.find((member) => this.#waitersAt(member) >= member.maxQueue)?.maxQueue;
     const waiter = new JointWaiter(this, costs, signal);
-    this.#backlog.insertAfter(this.#backlog.last, waiter);
+    if (this.remote && this.idle) waiter.unjudgedTimeoutMs = timeoutMs;
+    this.#backlog.push(waiter);
     for (const [index, cost] of costs.entries()) this.#demand[index] += cost;
     // A first attempt refuses a cost that can never fit, so a wait that is about to make one needs no more.
     if (timeoutMs < Infinity || fullAt !== undefined || ahead.some((tokens) => tokens > 0)) {
@@ -145,7 +164,7 @@ export class JointQueue {
   #waitersAt(member: Member): number {
     const line = member.line();
     const contending = this.#contender !== undefined && (line === undefined || line !== this.#contender.line);
-    return this.#backlog.size + Number(contending) + (line?.contenders.size ?? 0);
+    return this.#backlog.size + Number(contending) + (line?.size ?? 0);
   }
 
   /** Refuses the wait if, behind the tokens wanted `ahead` of it, it would be endless, unwelcome or too long. */

@@ -20,11 +20,26 @@ export function combine(decisions: readonly Decision[]): Decision {
   return joint;
 }
 
-function undoLocal(members: readonly Member[], costs: readonly number[], taken: number): void {
-  for (let index = 0; index < taken; index++) {
-    if (members[index].word !== undefined) members[index].undo(costs[index]);
+type Take = (member: Member, cost: number, index: number) => boolean;
+
+/** Applies `take` to each member in memory, and undoes them all if one refuses or throws. */
+function takeEach(members: readonly Member[], costs: readonly number[], take: Take): boolean {
+  let taken = 0;
+  try {
+    while (
+      taken < members.length &&
+      (members[taken].word === undefined || take(members[taken], costs[taken], taken))
+    )
+      taken++;
+    return taken === members.length;
+  } finally {
+    for (let index = 0; taken < members.length && index < taken; index++) {
+      if (members[index].word !== undefined) members[index].undo(costs[index]);
+    }
   }
 }
+
+const tryTake: Take = (member, cost) => member.tryTake(cost);
 
 /** `takeNow` for a caller that needs no detail. */
 export function tryTakeNow(
@@ -36,25 +51,18 @@ export function tryTakeNow(
   for (let index = 0; index < members.length; index++) {
     if (!members[index].fits(costs[index], countDenial)) allFit = false;
   }
-  for (let index = 0; allFit && index < members.length; index++) {
-    allFit = members[index].tryTake(costs[index]);
-    if (!allFit) undoLocal(members, costs, index);
-  }
-  return allFit;
+  return allFit && takeEach(members, costs, tryTake);
 }
 
 /** Takes from the members in memory. On a refusal it undoes them, and puts that refusal among the `checks`. */
 function takeLocal(members: readonly Member[], costs: readonly number[], checks: Decision[]): Decision[] {
   const taken = checks.slice();
-  for (let index = 0; index < members.length; index++) {
-    if (members[index].word === undefined) continue;
-    taken[index] = members[index].take(costs[index]) as Decision;
-    if (taken[index].allowed) continue;
-    checks[index] = taken[index];
-    undoLocal(members, costs, index);
-    return checks;
-  }
-  return taken;
+  const tookAll = takeEach(members, costs, (member, cost, index) => {
+    taken[index] = member.take(cost) as Decision;
+    if (!taken[index].allowed) checks[index] = taken[index];
+    return taken[index].allowed;
+  });
+  return tookAll ? taken : checks;
 }
 
 /** Each member's decision. Tokens were taken if all are allowed, and none otherwise. */

@@ -1,11 +1,12 @@
 import type { Clock } from '../clock/clock.js';
-import { type Linked, List } from './list.js';
 import { Sleeper } from './sleeper.js';
 
 /** An `allOf` wait, as a line sees it. */
-export interface Contender extends Linked<Contender> {
+export interface Contender {
   /** Its place in the order of all such waits on this thread. */
   readonly arrival: number;
+  /** Where its line keeps it. */
+  slot: number;
   /** Tries for its tokens. It leaves the line if it gets them, or if another limiter holds it up. */
   attempt(): void;
 }
@@ -17,7 +18,8 @@ export interface Contender extends Linked<Contender> {
 export class Line extends Sleeper {
   /** The tokens that those in line want from this limiter. */
   demand = 0;
-  readonly contenders = new List<Contender>();
+  /** A binary heap: waits come over from other lines in any order, and an abort removes any of them. */
+  readonly #heap: Contender[] = [];
   readonly #unitsPerMs: number;
   readonly #close: () => void;
   #serving = false;
@@ -28,22 +30,28 @@ export class Line extends Sleeper {
     this.#close = close;
   }
 
+  get first(): Contender | undefined {
+    return this.#heap[0];
+  }
+
+  get size(): number {
+    return this.#heap.length;
+  }
+
   join(contender: Contender, cost: number): void {
-    const { first, last } = this.contenders;
-    let previous = first !== undefined && first.arrival < contender.arrival ? last : undefined;
-    while (previous !== undefined && previous.arrival > contender.arrival) previous = previous.previous;
-    this.contenders.insertAfter(previous, contender);
+    this.#settle(contender, this.size);
     this.demand += cost;
   }
 
   leave(contender: Contender, cost: number): void {
-    const wasFirst = contender === this.contenders.first;
-    this.contenders.remove(contender);
+    const { slot } = contender;
+    const last = this.#heap.pop() as Contender;
+    if (last !== contender) this.#settle(last, slot);
     this.demand -= cost;
-    if (this.contenders.size === 0) {
+    if (this.size === 0) {
       this.stopTimer();
       this.#close();
-    } else if (wasFirst && !this.#serving) this.wakeSoon();
+    } else if (slot === 0 && !this.#serving) this.wakeSoon();
   }
 
   retryAfter(ms: number): void {
@@ -52,13 +60,26 @@ export class Line extends Sleeper {
 
   protected serve(): void {
     this.#serving = true;
-    for (
-      let tried: Contender | undefined;
-      this.contenders.first !== tried && this.contenders.first !== undefined;
-    ) {
-      tried = this.contenders.first;
+    for (let tried: Contender | undefined; this.first !== tried && this.first !== undefined; ) {
+      tried = this.first;
       tried.attempt();
     }
     this.#serving = false;
+  }
+
+  /** Moves a hole in the heap up or down to where the contender belongs, and puts it there. */
+  #settle(contender: Contender, hole: number): void {
+    const heap = this.#heap;
+    const arrivalAt = (slot: number): number => (slot < heap.length ? heap[slot].arrival : Infinity);
+    for (let slot = hole; ; ) {
+      const parent = (slot - 1) >> 1;
+      const child = 2 * slot + (arrivalAt(2 * slot + 2) < arrivalAt(2 * slot + 1) ? 2 : 1);
+      const goesUp = slot > 0 && contender.arrival < arrivalAt(parent);
+      const next = goesUp ? parent : child;
+      heap[slot] = goesUp || arrivalAt(child) < contender.arrival ? heap[next] : contender;
+      heap[slot].slot = slot;
+      if (heap[slot] === contender) return;
+      slot = next;
+    }
   }
 }

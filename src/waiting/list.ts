@@ -6,14 +6,12 @@ export interface Linked<Node> {
 /** A list whose nodes hold their own links, so that an abort removes any of them in constant time. */
 export class List<Node extends Linked<Node>> {
   first: Node | undefined = undefined;
-  last: Node | undefined = undefined;
   size = 0;
+  #last: Node | undefined;
 
-  /** With no `previous`, the node goes first. */
-  insertAfter(previous: Node | undefined, node: Node): void {
-    const next = previous === undefined ? this.first : previous.next;
-    this.#join(previous, node);
-    this.#join(node, next);
+  push(node: Node): void {
+    this.#join(this.#last, node);
+    this.#last = node;
     this.size++;
   }
 
@@ -26,7 +24,7 @@ export class List<Node extends Linked<Node>> {
   #join(left: Node | undefined, right: Node | undefined): void {
     if (left === undefined) this.first = right;
     else left.next = right;
-    if (right === undefined) this.last = left;
+    if (right === undefined) this.#last = left;
     else right.previous = left;
   }
 }

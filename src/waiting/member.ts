@@ -2,16 +2,13 @@ import { DENIED, GRANTED } from '../../assembly/contract.js';
 import { type Clock, systemClock } from '../clock/clock.js';
 import type { Answer } from '../kernel/exports.js';
 import { wrongType } from '../limiters/checks.js';
-import { PROBE, type Probed } from '../limiters/probe.js';
+import { PROBE, type Probed, SEAT, type Seat, type Seated } from '../limiters/probe.js';
 import type { AsyncLimiter, Decision, Limit, Limiter } from '../limiters/types.js';
 import { WORD, type Word } from '../limiters/word.js';
 import { Line } from './line.js';
 
 type Verdict = Decision | Promise<Decision>;
 type Joinable = Probed<Verdict> & Limit & Partial<Limiter | AsyncLimiter> & { [WORD]?: Word };
-
-/** Lines for limiters that are not in this process's memory. */
-const remoteLines = new WeakMap<object, Line>();
 
 /** One limiter as `allOf` uses it: a bucket, a pacer, or one that answers by promise. */
 export class Member {
@@ -49,11 +46,13 @@ export class Member {
     return this.word?.core.maxQueue ?? 100_000;
   }
 
-  isSame({ word, limiter }: Member): boolean {
-    return (
-      limiter === this.limiter ||
-      (word !== undefined && word.core === this.word?.core && word.id() === this.word.id())
-    );
+  isSame(other: Member): boolean {
+    return this.#owner() === other.#owner() && this.#id() === other.#id();
+  }
+
+  /** How long `tokens` take at the plain rate. */
+  msFor(tokens: number): number {
+    return Math.round((tokens * this.limiter.per) / this.limiter.rate);
   }
 
   probe(cost: number, countDenial: boolean): Verdict {
@@ -62,10 +61,10 @@ export class Member {
 
   /** As `probe`, behind callers who want `ahead` tokens. What a full bucket cannot hold comes at the plain rate. */
   probeBehind(ahead: number, cost: number, countDenial: boolean): Verdict {
-    const { capacity, limiter } = this;
+    const { capacity } = this;
     if (ahead <= 0 || cost === 0 || cost > capacity) return this.probe(cost, countDenial);
     const beyond = capacity === Infinity ? ahead : Math.max(0, ahead + cost - capacity);
-    const extraMs = Math.round((beyond * limiter.per) / limiter.rate);
+    const extraMs = this.msFor(beyond);
     const extend = (decision: Decision): Decision => ({
       ...decision,
       allowed: decision.allowed && extraMs === 0,
@@ -106,23 +105,31 @@ export class Member {
 
   /** The `allOf` waiters that this limiter is holding up, if any. */
   line(): Line | undefined {
-    return this.word === undefined ? remoteLines.get(this.limiter) : this.word.core.waits?.lineOf(this.word);
+    const lines = this.word === undefined ? this.#seat().lines : this.word.core.waits?.lines;
+    return lines?.size ? lines.get(this.#id()) : undefined;
   }
 
   openLine(): Line {
-    const { word, limiter } = this;
     const open = this.line();
     if (open !== undefined) return open;
-    const waits = word?.core.openWaits();
-    const id = word?.id() ?? '';
-    const line = new Line(this.clock, () => {
-      if (this.line() !== line) return;
-      if (waits === undefined) remoteLines.delete(limiter);
-      else waits.lines.delete(id);
-    });
-    if (waits === undefined) remoteLines.set(limiter, line);
-    else waits.lines.set(id, line);
+    const waits = this.word?.core.openWaits();
+    const { lines } = waits ?? this.#seat();
+    const id = this.#id();
+    const line = new Line(this.clock, () => lines.delete(id));
+    lines.set(id, line);
     waits?.listen();
     return line;
+  }
+
+  #seat(): Seat {
+    return (this.limiter as Joinable & Seated)[SEAT]();
+  }
+
+  #owner(): object {
+    return this.word?.core ?? this.#seat().lines;
+  }
+
+  #id(): string {
+    return this.word?.id() ?? this.#seat().id;
   }
 }

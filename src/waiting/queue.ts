@@ -20,7 +20,7 @@ class Booking extends Waiter {
     this.run = run;
   }
 
-  protected withdraw(): void {
+  withdraw(): void {
     this.#queue.cancel(this);
   }
 }
@@ -35,7 +35,11 @@ export class Queue extends Sleeper {
   /** The ticket that the first waiter's gap counts from. */
   #base = 0n;
   #lastTicket = 0n;
+  /** The latest ticket, if known. After a refund it need not be the last one. */
+  #latestTicket: bigint | undefined = 0n;
+  #inTicketOrder = true;
   #run = 0;
+  #firstOfRun: Booking | undefined;
   /** The word before the latest run, while none of that run has been served. */
   #runStart: bigint | undefined;
   /** The word as this thread left it. */
@@ -52,7 +56,8 @@ export class Queue extends Sleeper {
 
   /** Whole units until the last waiter's turn. */
   backlog(unitNs: number): number {
-    return this.#word.waitFor(this.#lastTicket, unitNs);
+    this.#latestTicket ??= this.#inTicketOrder ? this.#lastTicket : this.#findLatestTicket();
+    return this.#word.waitFor(this.#latestTicket, unitNs);
   }
 
   /** Adds a waiter for the booking that the kernel has just made. */
@@ -62,14 +67,18 @@ export class Queue extends Sleeper {
     if (before !== this.#expected) {
       this.#run++;
       this.#runStart = before;
+      this.#firstOfRun = undefined;
     }
     this.#expected = kernel.wordAfter();
     // After a refund a later booking can have an earlier ticket. It still waits its turn.
     const ticket = kernel.lastTicket();
-    const gap = ticket > this.#lastTicket ? ticket - this.#lastTicket : 0n;
-    this.#lastTicket += gap;
+    const gap = ticket - this.#lastTicket;
+    this.#lastTicket = ticket;
+    if (gap < 0n) this.#inTicketOrder = false;
+    if (this.#latestTicket !== undefined && ticket > this.#latestTicket) this.#latestTicket = ticket;
     const booking = new Booking(this, cost, gap, this.#run, signal);
-    this.#bookings.insertAfter(this.#bookings.last, booking);
+    this.#bookings.push(booking);
+    this.#firstOfRun ??= booking;
     return booking.promise;
   }
 
@@ -82,7 +91,8 @@ export class Queue extends Sleeper {
   cancel(booking: Booking): void {
     const { next } = booking;
     const returned = booking.run === this.#run ? this.#giveBack(booking.cost) : 0n;
-    this.#bookings.remove(booking);
+    this.#remove(booking);
+    this.#latestTicket = undefined;
     if (next === undefined) this.#lastTicket -= booking.gap;
     else {
       next.gap += booking.gap;
@@ -93,10 +103,10 @@ export class Queue extends Sleeper {
 
   /** Cancels a reservation that left the word at `after`, if this thread's waiters are all that is behind it. */
   cancelAhead(after: bigint, cost: number): boolean {
-    let first = this.#bookings.last;
-    if (after !== this.#runStart || first?.run !== this.#run) return false;
-    while (first.previous?.run === this.#run) first = first.previous;
-    const returned = this.#giveBack(cost);
+    const first = this.#firstOfRun;
+    if (after !== this.#runStart || first === undefined) return false;
+    const returned = this.#giveBack(cost, after);
+    this.#latestTicket = undefined;
     this.#runStart = after - returned;
     this.#moveUp(first, returned);
     return true;
@@ -113,15 +123,29 @@ export class Queue extends Sleeper {
       }
       this.#base = ticket;
       if (first.run === this.#run) this.#runStart = undefined;
-      this.#bookings.remove(first);
+      this.#remove(first);
       first.grant();
     }
     if (waits?.queueOf(this.#word) === this) waits.queues.delete(this.#word.id());
   }
 
-  #giveBack(cost: number): bigint {
+  #remove(booking: Booking): void {
+    if (booking === this.#firstOfRun) this.#firstOfRun = booking.next;
+    this.#bookings.remove(booking);
+  }
+
+  #findLatestTicket(): bigint {
+    let [ticket, latest] = [this.#base, 0n];
+    for (let booking = this.#bookings.first; booking !== undefined; booking = booking.next) {
+      ticket += booking.gap;
+      if (ticket > latest) latest = ticket;
+    }
+    return latest;
+  }
+
+  #giveBack(cost: number, end?: bigint): bigint {
     const expected = this.#expected as bigint;
-    const returned = this.#word.cancel(expected, cost);
+    const returned = this.#word.cancel(expected, cost, end);
     this.#expected = expected - returned;
     return returned;
   }

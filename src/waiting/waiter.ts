@@ -6,8 +6,11 @@ export const GRANTED_NOW: Promise<void> = Promise.resolve();
 /** One listener serves all the waits on a signal: Node warns above ten, and removes each by a search. */
 const waitersBySignal = new WeakMap<AbortSignal, Set<Waiter>>();
 
+/** All are rejected before any gives up its place, or one that leaves could let the next through. */
 function abortAll(this: AbortSignal): void {
-  for (const waiter of waitersBySignal.get(this) ?? []) waiter.abort(this.reason);
+  const waiters = [...(waitersBySignal.get(this) ?? [])];
+  for (const waiter of waiters) waiter.reject(this.reason);
+  for (const waiter of waiters.reverse()) waiter.withdraw();
 }
 
 /** A pending `acquire`. */
@@ -34,17 +37,21 @@ export abstract class Waiter {
   }
 
   /** Gives up the waiter's place. */
-  protected abstract withdraw(): void;
+  abstract withdraw(): void;
 
   grant(): void {
     this.#settle();
     this.#resolve();
   }
 
-  abort(reason: unknown): void {
-    if (this.settled) return;
+  reject(reason: unknown): void {
     this.#settle();
     this.#reject(reason);
+  }
+
+  abort(reason: unknown): void {
+    if (this.settled) return;
+    this.reject(reason);
     this.withdraw();
   }
 

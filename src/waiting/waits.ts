@@ -5,6 +5,9 @@ import type { Word } from '../limiters/word.js';
 import type { Line } from './line.js';
 import type { Queue } from './queue.js';
 
+/** `waitAsync` cannot be cancelled, and keeps the limiter's memory alive until it ends. */
+const LISTEN_MS = 1000;
+
 /** Everything on this thread that waits for one limiter, and how it hears of a new limit. */
 export class Waits {
   /** By `Word.id`. An idle word has no entry in either. */
@@ -53,22 +56,15 @@ export class Waits {
   listen(): void {
     if (this.#listening || !this.#place.shared || this.queues.size + this.lines.size === 0) return;
     this.#listening = true;
-    Waits.#awaitChange(new WeakRef(this), this.#changes, this.#changesSeen);
+    const outcome = (): unknown => Atomics.waitAsync(this.#changes, 0, this.#changesSeen, LISTEN_MS).value;
+    detached(() => Promise.resolve(outcome()).then(() => this.#lookForChange()));
   }
 
-  /** `waitAsync` cannot be cancelled, so it must not keep the limiter alive. */
-  static #awaitChange(waits: WeakRef<Waits>, changes: Int32Array, seen: number): void {
-    const heard = (): void => {
-      const alive = waits.deref();
-      if (alive !== undefined) alive.#hearChange();
-    };
-    detached(() => Promise.resolve(Atomics.waitAsync(changes, 0, seen).value).then(heard));
-  }
-
-  #hearChange(): void {
+  #lookForChange(): void {
+    const seen = this.#changesSeen;
     this.#listening = false;
     this.#changesSeen = Atomics.load(this.#changes, 0);
-    this.wakeAll();
+    if (this.#changesSeen !== seen) this.wakeAll();
     this.listen();
   }
 

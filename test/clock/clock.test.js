@@ -61,3 +61,15 @@ test("another thread's advance just before a sleep is not slept through", async 
   await theirs.acquire();
   expect(clock.now()).toBe(1000);
 });
+
+test('faking the timers alone does not outlast the fake', async () => {
+  // This first bucket makes the library look at the timers afresh for the second.
+  vi.useFakeTimers({ toFake: ['hrtime'] });
+  new TokenBucket(1, 1);
+  vi.useRealTimers().useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] });
+  new TokenBucket(1, 1);
+  vi.useRealTimers();
+  await expect(
+    new TokenBucket({ capacity: 1, rate: 100, initialTokens: 0 }).acquire(),
+  ).resolves.toBeUndefined();
+});

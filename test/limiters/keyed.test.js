@@ -286,6 +286,23 @@ describe('a key with a limit of its own', () => {
     expect(own.consume().retryAfterMs).toBe(6000);
   });
 
+  test.each(['pause', 'penalize', 'refund'])("keeps its debt through the table's %s and churn", (verb) => {
+    const { table, advance } = make({ capacity: 10, rate: 10, maxKeys: 100 });
+    const own = table.forKey('own', { capacity: 1000, rate: 1 });
+    own.tryAcquire(1000);
+    table[verb]('own', 1);
+    for (let key = 0; key < 30_000; key++) {
+      advance(1);
+      table.tryAcquire(key);
+    }
+    expect([29, 30]).toContain(own.getAvailableTokens());
+  });
+
+  test('counts single tokens at 1,000 times the rate of a table that takes decades to fill', () => {
+    const own = make({ capacity: 1e9, rate: 1 }).table.forKey('own', { capacity: 1e6, rate: 1000 });
+    expect(own.consume().remaining).toBe(999_999);
+  });
+
   test('is refused where it cannot be held', () => {
     const { table } = make();
     expect(() => table.forKey('own', { capacity: 1e12, rate: 1, per: 'day' })).toThrow(

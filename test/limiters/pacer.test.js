@@ -1,6 +1,6 @@
 import { Pacer } from 'atomic-bucket';
 import { expect, test } from 'vitest';
-import { onManualClock, settle } from '../support/buckets.js';
+import { onManualClock, play, settle, track } from '../support/buckets.js';
 import { readVectors, replay } from '../support/vectors.js';
 
 const make = (options) => onManualClock(Pacer, options);
@@ -66,5 +66,38 @@ test('refuses what a pacer does not have', () => {
   expect(() => new Pacer({ rate: 1, capacity: 5 })).toThrow(/Unknown option 'capacity'/);
   expect(() => new Pacer({ rate: 1, warmupMs: -1 })).toThrow(/^warmupMs must be/);
   expect(() => new Pacer({ rate: 1 }).reconfigure({ capacity: 5 })).toThrow(TypeError);
+  expect(() => new Pacer({ rate: 1 }).reconfigure({ rate: 1e9 })).toThrow(
+    /^rate 1000000000 per 1000 ms is too far/,
+  );
   expect(() => new Pacer({ rate: 1 }).reserve(1e300)).toThrow(RangeError);
+});
+
+test.each([
+  [1000, 10],
+  [10, 1000],
+])('from %s to %s a second under load, the warm-up still takes its period', async (from, to) => {
+  const { bucket: pacer, clock } = make({ rate: from, warmupMs: 3000 });
+  const starts = [];
+  const controller = new AbortController();
+  for (let wait = 0; wait < 4 * to; wait++)
+    pacer.acquire(1, { signal: controller.signal }).then(
+      () => starts.push(clock.now()),
+      () => {},
+    );
+  pacer.reconfigure({ rate: to });
+  await play(clock, 4000, 1);
+  controller.abort();
+  // Half the period's steady calls fit in the warm-up, and then a second at the full rate.
+  expect(Math.abs(starts.length - 2.5 * to)).toBeLessThanOrEqual(1);
+  expect(starts[1]).toBeGreaterThanOrEqual(2500 / to);
+});
+
+test('a reservation cancelled late starts no two waiters together', async () => {
+  const { bucket: pacer, clock } = make({ rate: 1 });
+  const reservation = pacer.reserve(10);
+  const waits = [1, 1, 1].map((cost) => track(pacer.acquire(cost), clock));
+  await play(clock, 9900);
+  reservation.cancel();
+  await play(clock, 2000, 100);
+  expect(waits.map(({ at }) => at)).toEqual([9900, 10_900, 11_900]);
 });

@@ -36,8 +36,9 @@ describe.each([TokenBucket, LockedTokenBucket])('%o', (Kind) => {
     expect(() => new Kind({ capacity: 5, rate: 1, ...options })).toThrow(message);
   });
 
-  test('refuses missing arguments', () => {
+  test('refuses missing and extra arguments', () => {
     expect(() => new Kind()).toThrow(/^options must be an object/);
+    expect(() => new Kind(5, 2, 'minute')).toThrow(/^the third argument must be left out/);
     expect(() => new Kind(5)).toThrow(/^rate must be a number/);
   });
 

@@ -42,6 +42,32 @@ describeRedis('a key in Redis, as a part', () => {
       expect(await api.getAvailableTokens('site')).toBe(93);
     });
 
+    test('allOfs made for each call are judged together, keep their order, and follow a new rate', async () => {
+      const api = await open({ capacity: 1, rate: 1, per: 100_000 });
+      await api.consume('a');
+      const [granted, refused] = [[], []];
+      const waits = [0, 1, 2, 3, 4].map((call) =>
+        allOf(api.forKey('a'))
+          .acquire(1, { timeoutMs: 350_000 })
+          .then(
+            () => granted.push(call),
+            () => refused.push(call),
+          ),
+      );
+      await Promise.all(waits.slice(3));
+      api.reconfigure({ per: 100 });
+      await Promise.all(waits);
+      expect([granted, refused]).toEqual([
+        [0, 1, 2],
+        [3, 4],
+      ]);
+    });
+
+    test('allOf knows one key by any number of objects', async () => {
+      const api = await open(hourly(1));
+      expect((await allOf(api.forKey(1), api.forKey('1')).consume()).retryAfterMs).toBe(Infinity);
+    });
+
     test('allOf waits for the key', async () => {
       const api = await open({ capacity: 5, rate: 100 });
       const both = allOf(api.forKey('a'), new TokenBucket(1000, 1000));

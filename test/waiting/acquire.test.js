@@ -151,6 +151,43 @@ describe.each([
     expect(bucket.consume().retryAfterMs).toBeGreaterThanOrEqual(6000);
   });
 
+  test('neither an abort nor a refund lets a call through a pause', async () => {
+    const { bucket, clock, abortable } = drained({ capacity: 5 });
+    const waiter = abortable(5);
+    await play(clock, 4000);
+    bucket.pause(20_000);
+    waiter.abort();
+    bucket.refund(3);
+    expect(bucket.tryAcquire()).toBe(false);
+  });
+
+  test('a reservation cancelled late moves waiters up no further than the bound allows', async () => {
+    const { bucket, clock } = make({ capacity: 5, rate: 1 });
+    const reservation = bucket.reserve(5);
+    const waits = [5, 5].map((cost) => track(bucket.acquire(cost), clock));
+    await play(clock, 4900);
+    reservation.cancel();
+    await play(clock, 5100, 100);
+    expect(times(waits)).toEqual([4900, 9900]);
+  });
+
+  test('a waiter whose tokens are there goes as soon as those ahead have left', async () => {
+    const { bucket, wait, abortable } = drained({ capacity: 5 });
+    const ahead = [abortable(5), abortable(5)];
+    bucket.reset();
+    const [waiter, hurried] = [wait(), wait(1, { timeoutMs: 9999 })];
+    bucket.tryAcquire();
+    ahead[1].abort();
+    const lessHurried = wait(1, { timeoutMs: 5000 });
+    ahead[0].abort();
+    await settle();
+    expect([waiter, hurried, lessHurried].map(({ state }) => state)).toEqual([
+      'granted',
+      'rejected',
+      'granted',
+    ]);
+  });
+
   test('bad options are refused, and book nothing', async () => {
     const { bucket } = make({ capacity: 1, rate: 1 });
     await expect(bucket.acquire(-1)).rejects.toThrow(RangeError);
@@ -235,6 +272,20 @@ test('a waiter resumes in its own async context, and nothing keeps a finished on
   expect(lasting.state).toBe('pending');
   expect(contexts.map((context) => context.deref())).toEqual([undefined, undefined]);
   controller.abort();
+});
+
+test('a shared table that has had a wait is freed', async () => {
+  const waitOnce = async () => {
+    const table = new KeyedTokenBucket({ capacity: 1, rate: 1000 });
+    const memory = new WeakRef(table.share().state.memory.buffer);
+    await Promise.all([table.acquire('key'), table.acquire('key'), table.acquire('key')]);
+    return memory;
+  };
+  const memory = await waitOnce();
+  await vi.waitUntil(() => collectGarbage().then(() => memory.deref() === undefined), {
+    timeout: 20_000,
+    interval: 300,
+  });
 });
 
 test('an idle key keeps no queue', async () => {

@@ -1,7 +1,7 @@
 import { allOf, KeyedTokenBucket, LockedTokenBucket, ManualClock, Pacer, TokenBucket } from 'atomic-bucket';
 import { expect, test } from 'vitest';
 import { play, track } from '../support/buckets.js';
-import { inWorkers, otherCopy, sum } from '../support/threads.js';
+import { inWorkers, otherCopy, seeded, sum } from '../support/threads.js';
 
 function make(...limits) {
   const clock = new ManualClock();
@@ -168,4 +168,52 @@ test('100,000 waiters are served by one wake', async () => {
   buckets[0].reset();
   await Promise.all(waits);
   expect(buckets[0].getAvailableTokens()).toBe(0);
+});
+
+test('waits that share a signal are all rejected, and none is charged', async () => {
+  const { both, wait, tokens, clock } = make({ capacity: 5, rate: 1, initialTokens: 3 });
+  const controller = new AbortController();
+  const waits = [5, 1, 1].map((cost) => wait(both, cost, { signal: controller.signal }));
+  controller.abort();
+  await play(clock, 0);
+  expect([waits.map(({ state }) => state), tokens()]).toEqual([['rejected', 'rejected', 'rejected'], [3]]);
+});
+
+test('tokens that a direct waiter gives back wake the line', async () => {
+  const { both, buckets, wait, clock } = make({ capacity: 100, rate: 1, initialTokens: 0 });
+  const controller = new AbortController();
+  const waits = [wait(buckets[0], 100, { signal: controller.signal }), wait(both)];
+  controller.abort();
+  await play(clock, 1000);
+  expect(times(waits)).toEqual([undefined, 1000]);
+});
+
+test('waits that reach a line out of order, some of them aborted, leave it in order of arrival', async () => {
+  const { buckets, clock } = make({ capacity: 1, rate: 1000 });
+  const random = seeded(9);
+  const users = new KeyedTokenBucket({ capacity: 1, rate: 1, clock });
+  const [granted, controllers] = [[], []];
+  buckets[0].tryAcquire();
+  for (let user = 0; user < 500; user++) {
+    users.tryAcquire(user, 0.1 + 0.9 * random());
+    controllers.push(new AbortController());
+    const options = { signal: controllers[user].signal };
+    allOf(users.forKey(user), buckets[0])
+      .acquire(1, options)
+      .then(
+        () => granted.push(user),
+        () => {},
+      );
+  }
+  buckets[0].pause(1000);
+  await play(clock, 1000);
+  for (const controller of controllers) if (random() < 0.3) controller.abort();
+  await play(clock, 1000);
+  expect(granted).toEqual([...controllers.keys()].filter((user) => !controllers[user].signal.aborted));
+});
+
+test('a cost that a pacer cannot hold charges no other member', () => {
+  const { buckets, tokens } = make({ capacity: 5, rate: 1 });
+  expect(() => allOf(buckets[0], new Pacer({ rate: 1 })).tryAcquire([1, 1e300])).toThrow(RangeError);
+  expect(tokens()).toEqual([5]);
 });
