@@ -42,6 +42,7 @@ export default defineConfig([
     },
     format: ['esm', 'cjs'],
     clean: ['!cli.js'],
+    // Types take most of the build's time, and only the package tests need them.
     dts: !process.env.SKIP_TYPES,
   },
   { ...common, entry: { cli: 'src/cli/main.ts' }, format: 'esm' },

@@ -26,6 +26,8 @@ const slow = { capacity: 1e9, rate: 100 };
 const bucket = several(() => new TokenBucket(LIMITS.admitted));
 const drained = several(() => new TokenBucket({ capacity: 10, rate: 0.01, initialTokens: 0 }));
 const table = several(() => new KeyedTokenBucket(slow));
+const flooded = several(() => new KeyedTokenBucket({ capacity: 1e9, rate: 1, maxKeys: 10_000 }));
+let floodKey = 0;
 const pacer = several((index) => new Pacer({ rate: 1e9, warmupMs: index }));
 const both = several((index) => allOf(bucket(index), bucket(index + 1)));
 const handle = several((index) => bucket(index).share());
@@ -70,12 +72,14 @@ const METHODS: Record<string, (call: number) => unknown> = {
   'table.tryAcquire, 1,000 bytes': (call) => table(call).tryAcquire(long[call]),
   'table.tryAcquire, small number': (call) => table(call).tryAcquire(call),
   'table.tryAcquire, 16-digit number': (call) => table(call).tryAcquire(bigIds[call]),
+  'table.tryAcquire, flooded past its ceiling': (call) => flooded(call).tryAcquire(floodKey++),
   'table.tryAcquireMany, IPv4, a key': (call) =>
     call % batch.length || table(call >> 8).tryAcquireMany(batch),
   'table.consume': (call) => table(call).consume(address[call]),
   'table.acquire': (call) => table(call).acquire(address[call]),
   'table.getAvailableTokens': (call) => table(call).getAvailableTokens(address[call]),
   'table.refund': (call) => table(call).refund(address[call]),
+  'table.reset': (call) => table(call).reset(address[call]),
   'table.forKey().tryAcquire': (call) => table(call).forKey(address[call]).tryAcquire(),
   'table.forKey(limit).tryAcquire': (call) =>
     table(call)

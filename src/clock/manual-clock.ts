@@ -101,6 +101,7 @@ class Driver implements Clock {
 export class ManualClock {
   readonly #driver = new Driver(new SharedArrayBuffer(8));
 
+  /** A clock at 0. */
   constructor() {
     Object.defineProperty(this, DRIVER, { value: this.#driver });
   }
@@ -118,8 +119,9 @@ export class ManualClock {
   }
 }
 
-/** Converts the whole and the fraction apart: their product with 1e6 would lose digits after 104 days. */
 export function toNanoseconds(ms: number): bigint {
+  if (ms < 1e8) return BigInt(Math.round(ms * 1e6));
+  // A product this large would lose digits, so the whole and the fraction go apart.
   return BigInt(Math.floor(ms)) * 1_000_000n + BigInt(Math.round((ms % 1) * 1e6));
 }
 

@@ -1,8 +1,7 @@
 import { BATCH_KEYS, RUN_KEYS } from '../../assembly/contract.js';
-import type { Core } from '../limiters/core.js';
-import type { Key } from '../limiters/types.js';
-import type { Kernel } from './exports.js';
-import { isIntegerKey, writeText } from './keys.js';
+import type { Clock } from '../clock/clock.js';
+import type { Kernel, Target } from './exports.js';
+import { isIntegerKey, type Key, writeText } from './keys.js';
 import { batchIntegers } from './modules.js';
 
 /** Whether every element is a key that the kernel takes as a number, without a look at any. */
@@ -30,7 +29,7 @@ function hashKeys(kernel: Kernel, keys: ArrayLike<Key>, first: number, count: nu
 
 /** Decides checked keys in the kernel, a run at a time. `takeOne` decides those that a run leaves open. */
 export function takeMany(
-  { kernel, address, cell, clock }: Core,
+  { kernel, address, cell, clock }: Target & { readonly clock: Clock },
   keys: ArrayLike<Key>,
   cost: number,
   takeOne: (key: Key) => boolean,

@@ -6,6 +6,14 @@ type Flag = number;
 /** A verb that needs only an amount. Like every verb, it follows a `find` and a reading of the clock. */
 export type SimpleVerb = 'penalize' | 'refund' | 'reset' | 'drain';
 
+/** A limiter, as calls into the kernel name it. */
+export interface Target {
+  readonly kernel: Kernel;
+  readonly address: number;
+  /** This thread's counters for it. */
+  readonly cell: number;
+}
+
 /** The exports of `assembly/index.ts`. Times are nanoseconds; `limiter` and `cell` are addresses. */
 export interface Kernel extends Record<SimpleVerb, (amount: number, time: bigint) => Answer> {
   prepareHeap(bytes: number): void;

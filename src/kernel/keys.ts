@@ -1,9 +1,9 @@
 // Handing keys to the kernel, as UTF-8 or as UTF-16. The text alone decides which, so a key has one hash.
 import { TEXT_BYTES } from '../../assembly/contract.js';
-import type { Core } from '../limiters/core.js';
-import type { Key } from '../limiters/types.js';
-import type { Kernel } from './exports.js';
+import type { Kernel, Target } from './exports.js';
 import { text } from './modules.js';
+
+export type Key = string | number;
 
 /** Up to this length a loop beats a call into Node. */
 const SHORT = 20;
@@ -48,7 +48,7 @@ export function writeText(kernel: Kernel, key: string): number {
   return writeWide(kernel, key);
 }
 
-export function findKey({ kernel, address, cell }: Core, key: Key): void {
+export function findKey({ kernel, address, cell }: Target, key: Key): void {
   if (isIntegerKey(key)) kernel.findInteger(address, cell, key);
   else {
     const written = writeText(kernel, typeof key === 'string' ? key : String(key));

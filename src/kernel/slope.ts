@@ -1,5 +1,3 @@
-import type { Limit } from '../limiters/types.js';
-
 /** A number as an exact integer. A fraction such as 0.3 is first moved one bit, past whatever it was rounded from. */
 function exact(value: number, direction: 1 | -1): bigint {
   const meant = Number.isInteger(value) ? value : value * (1 + direction * Number.EPSILON);
@@ -7,7 +5,10 @@ function exact(value: number, direction: 1 | -1): bigint {
 }
 
 /** Steps a nanosecond as the kernel holds them, rounded up so that a tie is allowed. */
-export function slopeOf({ rate, per }: Limit, scale: number): [low: bigint, high: number] {
+export function slopeOf(
+  { rate, per }: { rate: number; per: number },
+  scale: number,
+): [low: bigint, high: number] {
   const steps = (exact(rate, 1) * BigInt(scale)) << 92n;
   const ns = exact(per, -1) * 1_000_000n;
   const slope = (steps + ns - 1n) / ns;

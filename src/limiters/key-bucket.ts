@@ -58,12 +58,14 @@ export class KeyBucket extends Bucket {
     super(new KeyWord(core, key, own));
   }
 
+  /** Takes `cost` tokens if all are there. A denial takes nothing. */
   tryAcquire(cost = 1): boolean {
     const word = this[WORD];
     checkAmount('cost', cost);
     return word.own === undefined ? takeFromKey(word.core, word.key, cost) : word.book(cost, 0) === GRANTED;
   }
 
+  /** As `tryAcquire`, with detail. */
   consume(cost = 1): Decision {
     const word = this[WORD];
     checkAmount('cost', cost);
@@ -72,6 +74,7 @@ export class KeyBucket extends Bucket {
       : word.describe(word.book(cost, 0));
   }
 
+  /** Empties the bucket and stops it refilling for `ms`. Bookings already made stand. */
   pause(ms: number): void {
     this[WORD].apply('drain', Math.round(checkPause(ms) * 1e6), 'ms', ms);
   }

@@ -64,6 +64,7 @@ export class LockedTokenBucket implements SharedBucket {
     return new LockedTokenBucket(ATTACHED, [state, openClock()]);
   }
 
+  /** Takes `cost` tokens if all are there. A denial takes nothing. */
   tryAcquire(cost = 1): boolean {
     const steps = this.#toSteps(checkAmount('cost', cost));
     const numbers = this.#numbers;
@@ -77,6 +78,7 @@ export class LockedTokenBucket implements SharedBucket {
     return allowed;
   }
 
+  /** As `tryAcquire`, with detail. */
   consume(cost = 1): Decision {
     const allowed = this.tryAcquire(cost);
     return {
@@ -87,6 +89,7 @@ export class LockedTokenBucket implements SharedBucket {
     };
   }
 
+  /** Whole tokens now, never below 0. */
   getAvailableTokens(): number {
     lock(this.#mutex);
     this.#refill();
@@ -95,6 +98,7 @@ export class LockedTokenBucket implements SharedBucket {
     return this.#wholeTokens(tokens);
   }
 
+  /** Calls allowed and denied, over all threads. */
   stats(): Stats {
     lock(this.#mutex);
     const stats = { allowed: this.#numbers[ALLOWED], denied: this.#numbers[DENIED] };
@@ -102,10 +106,12 @@ export class LockedTokenBucket implements SharedBucket {
     return stats;
   }
 
+  /** A handle for `LockedTokenBucket.attach` on another thread. */
   share(): Handle<'LockedTokenBucket'> {
     return makeHandle('LockedTokenBucket', this.#clock, this.#state);
   }
 
+  /** Capacity, rate and tokens. */
   toString(): string {
     return describeBucket('LockedTokenBucket', this.#state.limit, { tokens: this.getAvailableTokens() });
   }

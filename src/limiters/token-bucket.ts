@@ -42,6 +42,7 @@ export class TokenBucket extends Bucket implements SharedBucket {
 
   // The two hot verbs have loops of their own: V8 inlines a call into the kernel only where it sees one target.
 
+  /** Takes `cost` tokens if all are there. A denial takes nothing. */
   tryAcquire(cost = 1): boolean {
     checkAmount('cost', cost);
     const { kernel, address, cell, clock } = this.#core;
@@ -52,6 +53,7 @@ export class TokenBucket extends Bucket implements SharedBucket {
     }
   }
 
+  /** As `tryAcquire`, with detail. */
   consume(cost = 1): Decision {
     checkAmount('cost', cost);
     const { kernel, address, cell, clock } = this.#core;
@@ -62,6 +64,7 @@ export class TokenBucket extends Bucket implements SharedBucket {
     }
   }
 
+  /** Empties the bucket and stops it refilling for `ms`. Those waiting are delayed too. */
   pause(ms: number): void {
     // Stop first: what refilled between the two steps would otherwise stay.
     this.#core.stopRefill(toNanoseconds(checkPause(ms)));

@@ -19,6 +19,7 @@ export class RedisTokenBucket {
   readonly #name: string;
   readonly #buckets: Buckets;
 
+  /** Makes no call to Redis, so it works while Redis is down. */
   constructor(options: RedisTokenBucketOptions) {
     const settings = parseOptions(options);
     this.#name = settings.name;

@@ -2,10 +2,12 @@ const BRAND = Symbol.for('atomic-bucket.RateLimitError');
 
 /** Why `acquire` refused to wait: the cost can never fit, the queue is full, or the wait is too long. */
 export class RateLimitError extends Error {
+  /** The same in every copy of the package. */
   override readonly name = 'RateLimitError';
   /** The least whole ms after which the cost would fit; `Infinity` if it never can. */
   readonly retryAfterMs: number;
 
+  /** An error with the wait to tell the caller. */
   constructor(message: string, retryAfterMs: number) {
     super(message);
     this.retryAfterMs = retryAfterMs;
