@@ -11,8 +11,7 @@ const keptBig = new BigInt64Array(1);
 
 const contenders = {
   'process.hrtime()': () => () => {
-    const [seconds, nanoseconds] = process.hrtime();
-    kept[0] = seconds + nanoseconds;
+    kept[0] = process.hrtime()[1];
     return outcome === 'admitted';
   },
   'process.hrtime.bigint()': () => {

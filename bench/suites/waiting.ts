@@ -44,7 +44,7 @@ function queue(): void {
   const phases = Object.keys(few) as Phase[];
   printTable(
     'Long queues (ns a waiter)',
-    ['Work', '10,000 waiters', '100,000 waiters'],
+    ['Work', 'Ten queues of 10,000', 'One queue of 100,000'],
     phases.map((phase) => [phase, few[phase], many[phase]]),
   );
   printTargets(
