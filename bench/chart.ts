@@ -13,7 +13,7 @@ const cellsOf = (line = ''): string[] =>
     .split('|')
     .slice(2, -2)
     .map((cell) => cell.trim());
-const times = cellsOf(table.find((line) => line.startsWith(`| ${ROW} |`)));
+const times = cellsOf(table.find((line) => line.split('|')[1]?.trim() === ROW));
 if (times.length === 0) throw new Error(`The input has no row "${ROW}" under "${TITLE}"`);
 
 const bars = cellsOf(table[0])
