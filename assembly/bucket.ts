@@ -19,6 +19,7 @@ import {
   MILLISECOND,
   made,
   madeBy,
+  mayBeFromReset,
   readBucket,
   scale,
   span,
@@ -71,7 +72,7 @@ function attempt(kind: i32, cost: f64, timeoutMs: f64): i32 {
 
 /** A lost swap shows the new word. The time in hand is older than that: good enough to admit with, not to deny. */
 function attemptAgain(cost: f64): i32 {
-  while (limitStands()) {
+  while (limitStands() && !mayBeFromReset()) {
     const answer = attempt(SINGLE, cost, 0);
     if (answer !== RETRY) return answer === GRANTED ? GRANTED : RETRY;
   }

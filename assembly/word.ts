@@ -75,6 +75,11 @@ export function span(kind: i32): i64 {
   return kind === KEY_WITH_OWN_LIMIT ? toOwnSteps(SPAN) : SPAN;
 }
 
+/** A reset's word does not show when it was written, so a take with an older time could go uncharged. @inline */
+export function mayBeFromReset(): bool {
+  return Now.made - Found.empty > SPAN / 2;
+}
+
 /** The word with the overflow of a full bucket cut off. @inline */
 export function level(kind: i32): i64 {
   return max(Found.empty, made(kind) - capacity(kind));

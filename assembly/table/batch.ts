@@ -9,7 +9,7 @@ import { ALLOWED, REFUSED, SECRET } from '../layout';
 import { limitStands, readLimit } from '../limit';
 import { ON_TIME_LINE } from '../own-limit';
 import { batchKey, hashBatchIntegers, setBatchKey } from '../scratch';
-import { level, stepsOf } from '../word';
+import { level, mayBeFromReset, stepsOf } from '../word';
 import { guessHome, isLarge } from './directory';
 import { findFingerprint, textFingerprint } from './find';
 import { swapKey } from './insert';
@@ -51,7 +51,7 @@ export function takeRun(cell: usize, first: u32, keys: u32, cost: f64, time: i64
     findFingerprint(batchKey(first + index));
     if (!limitStands()) break;
     // A key at the floor may have been forgotten after `time`, and not have been full then.
-    if (Found.atFloor || Found.empty & ON_TIME_LINE) continue;
+    if (Found.atFloor || Found.empty & ON_TIME_LINE || mayBeFromReset()) continue;
     const from = level(KEY);
     const due = dueAt(KEY, from, cost, steps);
     if (due > Now.made) {

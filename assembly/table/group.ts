@@ -3,7 +3,7 @@ import { count } from '../counters';
 import { FINGERPRINTS, HEADER, KEYS, SLOTS, WORDS } from '../layout';
 
 // A header, from its low bit: 15 slots live, 15 slots claimed, depth, splitting, ready, version.
-export const ALL_SLOTS: u32 = (1 << SLOTS) - 1;
+const ALL_SLOTS: u32 = (1 << SLOTS) - 1;
 export const CLAIMED_SHIFT: u64 = 15;
 export const ONE_DEEPER: u64 = 1 << 30;
 export const SPLITTING: u64 = (1 as u64) << 35;

@@ -7,7 +7,7 @@ import type { OwnLimit } from './own-limit.js';
 import type { Decision, Key, Limit } from './types.js';
 import { decisionFor, WORD, Word } from './word.js';
 
-export class KeyWord extends Word {
+class KeyWord extends Word {
   readonly key: Key;
   readonly own: OwnLimit | undefined;
 

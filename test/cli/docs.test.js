@@ -23,10 +23,10 @@ async function shell(line) {
   return stdout;
 }
 
-const sessions = [...page.matchAll(/^```console\n\$ (.*?)\n(.*?)^```/gms)].map((match) => match.slice(1));
+const transcripts = [...page.matchAll(/^```console\n\$ (.*?)\n(.*?)^```/gms)].map((match) => match.slice(1));
 const commands = [...page.matchAll(/^```sh\n(.*?)\n```/gms)].flatMap((match) => match[1].split('\n'));
 
-test.each(sessions)('%s prints what the page shows', async (line, output) => {
+test.each(transcripts)('%s prints what the page shows', async (line, output) => {
   const printed = await shell(line);
   for (const part of output.split('…\n')) expect(printed).toContain(part);
 });

@@ -44,6 +44,16 @@ describe.each([
     expect(bucketOf(mine).getAvailableTokens()).toBe(3);
   });
 
+  test('a take that a reset overtakes is still charged', () => {
+    const { mine, theirs, clock, stall } = scripted(Kind, { capacity: 5, rate: 1 });
+    stall(() => {
+      clock.ms = 60_000;
+      bucketOf(theirs).tryAcquire();
+      bucketOf(theirs).reset();
+    });
+    expect([bucketOf(mine).tryAcquire(), bucketOf(mine).getAvailableTokens()]).toEqual([true, 4]);
+  });
+
   test('a stalled thread does not take under a capacity that has been lowered', () => {
     const { mine, theirs, stall } = scripted(Kind, { capacity: 100, rate: 1 });
     stall(() => theirs.reconfigure({ capacity: 1 }));
@@ -100,4 +110,14 @@ test.each(['tryAcquire', 'consume'])('an allOf that loses a race in %s leaves no
     1,
     5,
   ]);
+});
+
+test('a batch that a reset overtakes is still charged', () => {
+  const { mine, theirs, clock, stall } = scripted(KeyedTokenBucket, { capacity: 5, rate: 1 });
+  mine.tryAcquire(7);
+  stall(() => {
+    clock.ms = 60_000;
+    theirs.reset(7);
+  });
+  expect([...mine.tryAcquireMany([7]), mine.getAvailableTokens(7)]).toEqual([1, 4]);
 });
