@@ -8,6 +8,7 @@ import { MILLISECOND, readBucket, timeUntilStart } from './word';
 
 export function book(cost: f64, timeoutMs: f64, time: i64): i32 {
   const kind = Found.kind;
+  // The constant gives `acquire` on a single bucket a copy with no branches for the other kinds.
   if (kind === SINGLE) return counted(SINGLE, bookWithin(SINGLE, cost, timeoutMs, time));
   return counted(
     kind,

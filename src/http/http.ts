@@ -1,10 +1,10 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
-import { wrongType } from '../limiters/checks.js';
+import { checkCallback, wrongType } from '../limiters/checks.js';
 import { nodeConnection } from './connection.js';
 import { warnOfError } from './errors.js';
 import { nodeReply } from './framework.js';
 import { createGuard, runGuard } from './guard.js';
-import { checkAdapterOptions, checkCallback } from './settings.js';
+import { checkAdapterOptions } from './settings.js';
 import { clientFinder } from './trust-proxy.js';
 import type { ProxyOptions, RateLimitInfo, ReplyOptions } from './types.js';
 

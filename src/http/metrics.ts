@@ -1,5 +1,6 @@
 import { Counter, Gauge, type Registry, type RegistryContentType } from 'prom-client';
 import { show, wrongType } from '../limiters/checks.js';
+import { perSecond } from '../limiters/limit.js';
 import type { Limit, Stats } from '../limiters/types.js';
 
 /** A limiter that keeps counts. Each figure it lacks is left out of the metrics. */
@@ -40,7 +41,7 @@ const SERIES: Series[] = [
     type: Gauge,
     name: 'atomic_bucket_rate_tokens_per_second',
     help: 'The refill rate in force.',
-    read: ({ rate, per }) => rate && per && (rate * 1000) / per,
+    read: ({ rate, per }) => rate && per && perSecond({ rate, per }),
   },
   {
     type: Gauge,

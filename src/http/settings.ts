@@ -2,6 +2,7 @@ import { KeyedTokenBucket, type KeyedTokenBucketOptions } from 'atomic-bucket';
 import {
   badNumber,
   checkAmount,
+  checkCallback,
   checkInteger,
   checkKey,
   checkOptions,
@@ -21,10 +22,6 @@ const OPTIONS = [
 ];
 
 type Getter<Request, Value> = (request: Request, address: string) => MaybeAsync<Value>;
-
-export function checkCallback(name: string, value: unknown): void {
-  if (value !== undefined && typeof value !== 'function') throw wrongType(name, 'a function', value);
-}
 
 /** Refuses unknown options, and callbacks that are not functions. `extra` are the adapter's own options. */
 export function checkAdapterOptions(options: object, extra: readonly string[] = []): void {

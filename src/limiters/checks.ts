@@ -37,6 +37,16 @@ export function checkInteger(name: string, value: unknown, least: number, most: 
   throw badNumber(name, `a whole number from ${least} to ${most}`, value);
 }
 
+export const DEFAULT_MAX_QUEUE = 100_000;
+
+export function parseMaxQueue(maxQueue: unknown = DEFAULT_MAX_QUEUE): number {
+  return checkInteger('maxQueue', maxQueue, 0, Number.MAX_SAFE_INTEGER);
+}
+
+export function checkCallback(name: string, value: unknown): void {
+  if (value !== undefined && typeof value !== 'function') throw wrongType(name, 'a function', value);
+}
+
 export function checkKey(key: unknown): Key {
   if (typeof key === 'string' || Number.isFinite(key)) return key as Key;
   throw wrongType('key', 'a string or a finite number', key);

@@ -18,7 +18,7 @@ const ROUNDING_SLACK = 1 + 1e-14;
 /** How far `reconfigure` can always move the rate and the capacity from their first setting. */
 export const HEADROOM = 1000;
 
-export function perSecond({ rate, per }: Limit): number {
+export function perSecond({ rate, per }: Pick<Limit, 'rate' | 'per'>): number {
   return (rate * 1000) / per;
 }
 

@@ -1,6 +1,6 @@
 import type { Clock } from '../clock/clock.js';
 import { chooseClock, type ManualClock } from '../clock/manual-clock.js';
-import { badNumber, checkInteger, checkOptions, wrongType } from './checks.js';
+import { badNumber, checkOptions, parseMaxQueue, wrongType } from './checks.js';
 import { LIMIT_OPTIONS, parseLimit, stepsPerToken } from './limit.js';
 import type { Limit, LimitOptions } from './types.js';
 
@@ -33,11 +33,11 @@ const BUCKET_OPTIONS = [...LIMIT_OPTIONS, 'initialTokens', ...COMMON_OPTIONS];
 
 export function parseSettings(options: TokenBucketOptions): Settings {
   const limit = parseLimit(options);
-  const { initialTokens: tokens = limit.capacity, maxQueue = 100_000 } = options;
+  const { initialTokens: tokens = limit.capacity } = options;
   if (!(typeof tokens === 'number' && tokens >= 0 && tokens <= limit.capacity)) {
     throw badNumber('initialTokens', `from 0 to the capacity, ${limit.capacity}`, tokens);
   }
-  checkInteger('maxQueue', maxQueue, 0, Number.MAX_SAFE_INTEGER);
+  const maxQueue = parseMaxQueue(options.maxQueue);
   return { limit, scale: stepsPerToken(limit), tokens, maxQueue, clock: chooseClock(options.clock) };
 }
 

@@ -1,4 +1,12 @@
-import { badNumber, checkInteger, checkOptions, outOfRange, wrongType } from '../limiters/checks.js';
+import {
+  badNumber,
+  checkCallback,
+  checkInteger,
+  checkOptions,
+  outOfRange,
+  parseMaxQueue,
+  wrongType,
+} from '../limiters/checks.js';
 import { LIMIT_OPTIONS, parseLimit } from '../limiters/limit.js';
 import type { Limit, LimitOptions } from '../limiters/types.js';
 import { type Connection, connectionOf, type RedisClient } from './client.js';
@@ -83,11 +91,10 @@ function parseLease(lease: LeaseOptions): LeaseOptions {
 
 export function parseOptions(options: RedisTokenBucketOptions): Settings {
   checkOptions('options', options, OPTIONS);
-  const { client, name, whenUnavailable, timeoutMs = 250, onError, lease, maxQueue = 100_000 } = options;
+  const { client, name, whenUnavailable, timeoutMs = 250, onError, lease, maxQueue } = options;
   if (typeof name !== 'string') throw wrongType('name', 'a string', name);
   if (name === '') throw outOfRange('name', 'at least one character', name);
-  if (onError !== undefined && typeof onError !== 'function')
-    throw wrongType('onError', 'a function', onError);
+  checkCallback('onError', onError);
   return {
     connection: connectionOf(client),
     name,
@@ -96,6 +103,6 @@ export function parseOptions(options: RedisTokenBucketOptions): Settings {
     timeoutMs: checkPositive('timeoutMs', timeoutMs, DAY_MS),
     onError,
     lease: lease === undefined ? undefined : parseLease(lease),
-    maxQueue: checkInteger('maxQueue', maxQueue, 0, Number.MAX_SAFE_INTEGER),
+    maxQueue: parseMaxQueue(maxQueue),
   };
 }

@@ -89,10 +89,10 @@ export async function takeSoon(
     members.map((member, index) => (member.word === undefined ? member.take(costs[index]) : local[index])),
   );
   const won = takes.map((take) => take.status === 'fulfilled' && take.value.allowed);
-  if (won.includes(false))
-    await Promise.all(members.map((member, index) => won[index] && member.undo(costs[index])));
+  const lost = won.includes(false);
+  if (lost) await Promise.all(members.map((member, index) => won[index] && member.undo(costs[index])));
   return takes.map((take, index) => {
     if (take.status === 'rejected') throw take.reason;
-    return won[index] && won.includes(false) ? checks[index] : take.value;
+    return won[index] && lost ? checks[index] : take.value;
   });
 }

@@ -1,7 +1,7 @@
 import { DENIED, GRANTED } from '../../assembly/contract.js';
 import { type Clock, systemClock } from '../clock/clock.js';
 import type { Answer } from '../kernel/exports.js';
-import { wrongType } from '../limiters/checks.js';
+import { DEFAULT_MAX_QUEUE, wrongType } from '../limiters/checks.js';
 import { PROBE, type Probed, SEAT, type Seat, type Seated } from '../limiters/probe.js';
 import type { AsyncLimiter, Decision, Limit, Limiter } from '../limiters/types.js';
 import { WORD, type Word } from '../limiters/word.js';
@@ -43,7 +43,7 @@ export class Member {
   }
 
   get maxQueue(): number {
-    return this.word?.core.maxQueue ?? 100_000;
+    return this.word?.core.maxQueue ?? DEFAULT_MAX_QUEUE;
   }
 
   isSame(other: Member): boolean {

@@ -74,7 +74,7 @@ class Throttle extends Transform {
   #pump(): void {
     if (this.destroyed) return;
     const { capacity = Infinity, rate, per } = this.#limiter;
-    const turn = clamp(perSecond({ capacity, rate, per }) * TURN_SECONDS, LEAST_TURN_BYTES, MOST_TURN_BYTES);
+    const turn = clamp(perSecond({ rate, per }) * TURN_SECONDS, LEAST_TURN_BYTES, MOST_TURN_BYTES);
     const most = Math.max(1, Math.floor(Math.min(turn, capacity)));
     const ahead = this.#limited ? Math.min(turn * TURNS_AHEAD, most * this.#mostBookings) : 1;
     while (!this.#readerIsFull && this.#booked < ahead && this.#held > this.#booked) {
