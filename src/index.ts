@@ -1,17 +1,17 @@
-export { ManualClock } from './clock/manual-clock.js';
-export type { LimitChange } from './limiters/changes.js';
-export type { Handle } from './limiters/handle.js';
-export type { KeyBucket } from './limiters/key-bucket.js';
+export { type AllOf, type AsyncAllOf, allOf, type Costs } from './compose/all-of.js';
+export type { LimitChange } from './core/changes.js';
+export { ManualClock } from './core/manual-clock.js';
+export { RateLimitError } from './core/rate-limit-error.js';
+export type * from './core/types.js';
+export type { Handle } from './memory/handle.js';
+export type { KeyBucket } from './memory/key-bucket.js';
 export {
   type KeyedStats,
   KeyedTokenBucket,
   type KeyedTokenBucketOptions,
-} from './limiters/keyed-token-bucket.js';
-export { LockedTokenBucket } from './limiters/locked-token-bucket.js';
-export type { TokenBucketOptions } from './limiters/options.js';
-export { Pacer, type PacerOptions } from './limiters/pacer.js';
-export type { SharedBucket } from './limiters/shared-bucket.js';
-export { TokenBucket } from './limiters/token-bucket.js';
-export type * from './limiters/types.js';
-export { type AllOf, type AsyncAllOf, allOf, type Costs } from './waiting/all-of.js';
-export { RateLimitError } from './waiting/rate-limit-error.js';
+} from './memory/keyed-token-bucket.js';
+export { LockedTokenBucket } from './memory/locked-token-bucket.js';
+export type { TokenBucketOptions } from './memory/options.js';
+export { Pacer, type PacerOptions } from './memory/pacer.js';
+export type { SharedBucket } from './memory/shared-bucket.js';
+export { TokenBucket } from './memory/token-bucket.js';

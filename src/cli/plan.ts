@@ -1,5 +1,5 @@
 import { parseArgs } from 'node:util';
-import { parseLimit } from '../limiters/limit.js';
+import { parseLimit } from '../core/limit.js';
 import { positiveNumber, wholeNumber } from './arguments.js';
 import { checkUsage } from './errors.js';
 import { count, table, toJson } from './output/text.js';

@@ -1,6 +1,6 @@
 import { parseArgs } from 'node:util';
-import { parseLimit } from '../limiters/limit.js';
-import type { Period } from '../limiters/types.js';
+import { parseLimit } from '../core/limit.js';
+import type { Period } from '../core/types.js';
 import { oneOf, positiveNumber, wholeNumber } from './arguments.js';
 import { checkUsage, UsageError } from './errors.js';
 import { openInput } from './input/open.js';

@@ -1,5 +1,5 @@
 import { BATCH_KEYS, RUN_KEYS } from '../../assembly/contract.js';
-import type { Clock } from '../clock/clock.js';
+import type { Clock } from '../core/clock.js';
 import type { Kernel, Target } from './exports.js';
 import { isIntegerKey, type Key, writeText } from './keys.js';
 import { batchIntegers } from './modules.js';

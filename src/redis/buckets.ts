@@ -1,7 +1,7 @@
 import { RateLimitError } from 'atomic-bucket';
-import { checkAmount, checkKey, checkPause, checkWaitOptions, outOfRange } from '../limiters/checks.js';
-import type { Seat } from '../limiters/probe.js';
-import type { Decision, Key, Limit, Stats, WaitOptions } from '../limiters/types.js';
+import { checkAmount, checkKey, checkPause, checkWaitOptions, outOfRange } from '../core/checks.js';
+import type { Decision, Key, Limit, Stats, WaitOptions } from '../core/types.js';
+import type { Seat } from '../memory/probe.js';
 import { refusal } from '../waiting/waiter.js';
 import { Fallback, type StandIn } from './fallback.js';
 import { Leases } from './leases.js';

@@ -1,4 +1,4 @@
-import { wrongType } from '../limiters/checks.js';
+import { wrongType } from '../core/checks.js';
 import { SCRIPT, SCRIPT_SHA } from './script.js';
 
 /** What is used of an ioredis or iovalkey client. */

@@ -1,8 +1,8 @@
 import { type KeyBucket, KeyedTokenBucket, RateLimitError } from 'atomic-bucket';
-import { show } from '../limiters/checks.js';
-import { perSecond } from '../limiters/limit.js';
-import { PROBE } from '../limiters/probe.js';
-import type { Decision, Limit, WaitOptions } from '../limiters/types.js';
+import { show } from '../core/checks.js';
+import { perSecond } from '../core/limit.js';
+import type { Decision, Limit, WaitOptions } from '../core/types.js';
+import { PROBE } from '../memory/probe.js';
 import type { Settings } from './options.js';
 
 /** Stands in for one key's bucket while Redis is out of reach. */

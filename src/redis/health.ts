@@ -1,4 +1,4 @@
-import { show } from '../limiters/checks.js';
+import { show } from '../core/checks.js';
 import { type Connection, replyCode } from './client.js';
 
 const FIRST_PROBE_GAP_MS = 100;

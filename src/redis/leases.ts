@@ -1,4 +1,4 @@
-import type { Decision } from '../limiters/types.js';
+import type { Decision } from '../core/types.js';
 import type { Connection } from './client.js';
 import type { Link } from './link.js';
 import type { LeaseOptions } from './options.js';

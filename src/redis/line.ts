@@ -1,4 +1,4 @@
-import { LONGEST_TIMER_MS } from '../clock/clock.js';
+import { LONGEST_TIMER_MS } from '../core/clock.js';
 import type { Link } from './link.js';
 import type { Level, Scale } from './scale.js';
 import { SAME_TIME_US, Verb } from './script.js';

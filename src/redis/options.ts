@@ -6,9 +6,9 @@ import {
   outOfRange,
   parseMaxQueue,
   wrongType,
-} from '../limiters/checks.js';
-import { LIMIT_OPTIONS, parseLimit } from '../limiters/limit.js';
-import type { Limit, LimitOptions } from '../limiters/types.js';
+} from '../core/checks.js';
+import { LIMIT_OPTIONS, parseLimit } from '../core/limit.js';
+import type { Limit, LimitOptions } from '../core/types.js';
 import { type Connection, connectionOf, type RedisClient } from './client.js';
 
 /**

@@ -1,5 +1,5 @@
-import { PROBE, SEAT, type Seat } from '../limiters/probe.js';
-import type { AsyncLimiter, Decision, Key, WaitOptions } from '../limiters/types.js';
+import type { AsyncLimiter, Decision, Key, WaitOptions } from '../core/types.js';
+import { PROBE, SEAT, type Seat } from '../memory/probe.js';
 import type { Buckets } from './buckets.js';
 import type { Scale } from './scale.js';
 

@@ -1,8 +1,8 @@
-import { publishChange } from '../limiters/changes.js';
-import { checkKey, checkOptions, show } from '../limiters/checks.js';
-import { describeBucket, INSPECT } from '../limiters/describe.js';
-import { changeLimit, LIMIT_OPTIONS, parseLimit } from '../limiters/limit.js';
-import type { Decision, Key, LimitOptions, Stats, WaitOptions } from '../limiters/types.js';
+import { publishChange } from '../core/changes.js';
+import { checkKey, checkOptions, show } from '../core/checks.js';
+import { describeBucket, INSPECT } from '../core/describe.js';
+import { changeLimit, LIMIT_OPTIONS, parseLimit } from '../core/limit.js';
+import type { Decision, Key, LimitOptions, Stats, WaitOptions } from '../core/types.js';
 import { Buckets } from './buckets.js';
 import { parseOptions, type RedisTokenBucketOptions } from './options.js';
 import { RedisKeyBucket } from './redis-key-bucket.js';

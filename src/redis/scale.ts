@@ -1,5 +1,5 @@
-import { perSecond, stepsPerToken } from '../limiters/limit.js';
-import type { Decision, Limit } from '../limiters/types.js';
+import { perSecond, stepsPerToken } from '../core/limit.js';
+import type { Decision, Limit } from '../core/types.js';
 import { MOST_DEBT } from './script.js';
 
 /** A bucket as the script left it. */

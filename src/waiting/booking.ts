@@ -1,8 +1,8 @@
 // The three ways to wait on one word. Each books its tokens in shared memory first, which fixes its turn.
 import { BOOKED, DENIED, GRANTED } from '../../assembly/contract.js';
-import { checkAmount, checkWaitOptions } from '../limiters/checks.js';
-import type { Reservation, TimeoutOptions, WaitOptions } from '../limiters/types.js';
-import type { Word } from '../limiters/word.js';
+import { checkAmount, checkWaitOptions } from '../core/checks.js';
+import type { Reservation, TimeoutOptions, WaitOptions } from '../core/types.js';
+import type { Word } from '../memory/word.js';
 import { Queue } from './queue.js';
 import { GRANTED_NOW, refusal } from './waiter.js';
 

@@ -1,4 +1,4 @@
-import type { Decision } from '../limiters/types.js';
+import type { Decision } from '../core/types.js';
 import { allAllowed, takeNow, takeSoon } from './joint-take.js';
 import type { Contender, Line } from './line.js';
 import { List } from './list.js';

@@ -1,5 +1,5 @@
 // Taking from several limiters, all or nothing: check every one, then take, and undo it all on a lost race.
-import type { Decision } from '../limiters/types.js';
+import type { Decision } from '../core/types.js';
 import type { Member } from './member.js';
 
 export function allAllowed(decisions: readonly Decision[]): boolean {

@@ -1,4 +1,4 @@
-import type { Clock } from '../clock/clock.js';
+import type { Clock } from '../core/clock.js';
 import { Sleeper } from './sleeper.js';
 
 /** An `allOf` wait, as a line sees it. */

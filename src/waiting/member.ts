@@ -1,10 +1,10 @@
 import { DENIED, GRANTED } from '../../assembly/contract.js';
-import { type Clock, systemClock } from '../clock/clock.js';
+import { DEFAULT_MAX_QUEUE, wrongType } from '../core/checks.js';
+import { type Clock, systemClock } from '../core/clock.js';
+import type { AsyncLimiter, Decision, Limit, Limiter } from '../core/types.js';
 import type { Answer } from '../kernel/exports.js';
-import { DEFAULT_MAX_QUEUE, wrongType } from '../limiters/checks.js';
-import { PROBE, type Probed, SEAT, type Seat, type Seated } from '../limiters/probe.js';
-import type { AsyncLimiter, Decision, Limit, Limiter } from '../limiters/types.js';
-import { WORD, type Word } from '../limiters/word.js';
+import { PROBE, type Probed, SEAT, type Seat, type Seated } from '../memory/probe.js';
+import { WORD, type Word } from '../memory/word.js';
 import { Line } from './line.js';
 
 type Verdict = Decision | Promise<Decision>;

@@ -1,4 +1,4 @@
-import type { Word } from '../limiters/word.js';
+import type { Word } from '../memory/word.js';
 import { List } from './list.js';
 import { Sleeper } from './sleeper.js';
 import { Waiter } from './waiter.js';

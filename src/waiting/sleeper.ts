@@ -1,4 +1,4 @@
-import { type Clock, detached } from '../clock/clock.js';
+import { type Clock, detached } from '../core/clock.js';
 
 /** Owns the one timer that a row of waiters needs. */
 export abstract class Sleeper {

@@ -1,4 +1,4 @@
-import { RateLimitError } from './rate-limit-error.js';
+import { RateLimitError } from '../core/rate-limit-error.js';
 
 /** Shared by every `acquire` that does not have to wait. */
 export const GRANTED_NOW: Promise<void> = Promise.resolve();

@@ -1,7 +1,7 @@
 import { WAKE } from '../../assembly/contract.js';
-import { type Clock, detached } from '../clock/clock.js';
+import { type Clock, detached } from '../core/clock.js';
 import type { Place } from '../kernel/region.js';
-import type { Word } from '../limiters/word.js';
+import type { Word } from '../memory/word.js';
 import type { Line } from './line.js';
 import type { Queue } from './queue.js';
 

@@ -1,8 +1,8 @@
 import { BlockList } from 'node:net';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { addressKey, parseClientAddress } from '../../src/http/address.ts';
-import { AddressSet } from '../../src/http/address-set.ts';
+import { addressKey, parseClientAddress } from '../../src/adapters/http/address.ts';
+import { AddressSet } from '../../src/adapters/http/address-set.ts';
 
 const keyOf = (text, prefix = 56) => addressKey(parseClientAddress(text), prefix);
 const seeded = { seed: 5, numRuns: 300 };

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { headerWriters, retryAfterSeconds } from '../../src/http/headers.ts';
+import { headerWriters, retryAfterSeconds } from '../../src/adapters/http/headers.ts';
 import { fields } from './support/client.js';
 
 const access = {

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { parseLimit, stepsPerToken } from '../../src/limiters/limit.ts';
+import { parseLimit, stepsPerToken } from '../../src/core/limit.ts';
 import { ExactBucket } from './model.js';
 import { readVectors, replay, take } from './vectors.js';
 

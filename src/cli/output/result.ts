@@ -1,4 +1,4 @@
-import type { Limit } from '../../limiters/types.js';
+import type { Limit } from '../../core/types.js';
 import type { LogSummary } from '../input/read-log.js';
 import type { Replay } from '../replay/replay.js';
 import type { Columns } from '../replay/timeline.js';

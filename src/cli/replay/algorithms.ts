@@ -1,5 +1,5 @@
 import { KeyedTokenBucket, ManualClock, TokenBucket } from 'atomic-bucket';
-import type { Limit } from '../../limiters/types.js';
+import type { Limit } from '../../core/types.js';
 import { MILLISECOND } from '../time-units.js';
 import { fixedWindow, slidingWindow, windowFor } from './windows.js';
 

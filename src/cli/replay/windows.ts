@@ -1,4 +1,4 @@
-import type { Limit } from '../../limiters/types.js';
+import type { Limit } from '../../core/types.js';
 import { ownCopy } from '../own-copy.js';
 import { MILLISECOND } from '../time-units.js';
 import type { Admit } from './algorithms.js';
