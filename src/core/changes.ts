@@ -13,6 +13,10 @@ export interface LimitChange {
 
 const changes = channel('atomic-bucket:reconfigure');
 
+function amountsOf({ capacity, rate, per }: Limit): Limit {
+  return { capacity, rate, per };
+}
+
 export function publishChange(limiter: object, before: Limit, after: Limit): void {
-  changes.publish({ limiter, before, after } satisfies LimitChange);
+  changes.publish({ limiter, before: amountsOf(before), after: amountsOf(after) } satisfies LimitChange);
 }

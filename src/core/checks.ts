@@ -32,12 +32,17 @@ export function checkPause(ms: number): number {
   return ms;
 }
 
+export function checkBlock(name: string, ms: unknown): number {
+  if (ms === Infinity || (typeof ms === 'number' && ms >= 0 && ms <= LONGEST_PAUSE_MS)) return ms;
+  throw badNumber(name, 'from 0 to 1e12, or Infinity', ms);
+}
+
 export function checkInteger(name: string, value: unknown, least: number, most: number): number {
   if (typeof value === 'number' && Number.isInteger(value) && value >= least && value <= most) return value;
   throw badNumber(name, `a whole number from ${least} to ${most}`, value);
 }
 
-export const DEFAULT_MAX_QUEUE = 100_000;
+const DEFAULT_MAX_QUEUE = 100_000;
 
 export function parseMaxQueue(maxQueue: unknown = DEFAULT_MAX_QUEUE): number {
   return checkInteger('maxQueue', maxQueue, 0, Number.MAX_SAFE_INTEGER);
@@ -57,6 +62,10 @@ export function checkOptions(name: string, options: unknown, known: readonly str
   if (typeof options !== 'object' || options === null || Array.isArray(options)) {
     throw wrongType(name, 'an object', options);
   }
+  // A promise has no keys of its own, so a forgotten `await` would pass for empty options.
+  if (typeof (options as PromiseLike<unknown>).then === 'function') {
+    throw new TypeError(`${name} must be an object, not a promise. Is an await missing?`);
+  }
   for (const key in options) {
     if (!known.includes(key)) {
       throw new TypeError(`Unknown option ${show(key)} in ${name}; the options are ${known.join(', ')}`);
@@ -64,7 +73,7 @@ export function checkOptions(name: string, options: unknown, known: readonly str
   }
 }
 
-const WAIT_OPTIONS = ['timeoutMs', 'signal'];
+const WAIT_OPTIONS = ['timeoutMs', 'signal', 'priority'];
 
 /** Checks the options of a wait, and returns its timeout. */
 export function checkWaitOptions(options: WaitOptions | undefined, known = WAIT_OPTIONS): number {
@@ -72,12 +81,14 @@ export function checkWaitOptions(options: WaitOptions | undefined, known = WAIT_
   // A signal has no keys of its own, so it would pass for empty options and be ignored.
   if (isSignal(options)) throw wrongType('options', 'an object such as { signal }', options);
   checkOptions('options', options, known);
-  const { timeoutMs = Infinity, signal } = options;
+  const { timeoutMs = Infinity, signal, priority = 0 } = options;
+  if (!Number.isFinite(priority)) throw badNumber('priority', 'finite', priority);
   if (signal !== undefined && !isSignal(signal)) throw wrongType('signal', 'an AbortSignal', signal);
   if (typeof timeoutMs === 'number' && timeoutMs >= 0) return timeoutMs;
   throw badNumber('timeoutMs', '0 or more', timeoutMs);
 }
 
-function isSignal(value: unknown): boolean {
-  return typeof (value as AbortSignal | null)?.aborted === 'boolean';
+export function isSignal(value: unknown): value is AbortSignal {
+  const signal = value as AbortSignal | null | undefined;
+  return typeof signal?.aborted === 'boolean' && typeof signal.addEventListener === 'function';
 }

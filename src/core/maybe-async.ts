@@ -1,6 +1,6 @@
 export type MaybeAsync<Value> = Value | PromiseLike<Value>;
 
-function isThenable<Value>(value: MaybeAsync<Value>): value is PromiseLike<Value> {
+export function isThenable<Value>(value: MaybeAsync<Value>): value is PromiseLike<Value> {
   return typeof (value as PromiseLike<Value> | undefined)?.then === 'function';
 }
 

@@ -1,15 +1,31 @@
 const BRAND = Symbol.for('atomic-bucket.RateLimitError');
 
-/** Why `acquire` refused to wait: the cost can never fit, the queue is full, or the wait is too long. */
+/** Why a wait was refused. */
+export type RateLimitCode =
+  /** The wait needs longer than `timeoutMs`, or its deadline has come. */
+  | 'ERR_LIMIT_TIMEOUT'
+  /** Too many calls are waiting already. */
+  | 'ERR_LIMIT_QUEUE_FULL'
+  /** The cost is above the capacity, so it can never fit. */
+  | 'ERR_LIMIT_COST'
+  /** The key is blocked for ever. */
+  | 'ERR_LIMIT_BLOCKED'
+  /** Redis is away, and `whenUnavailable` refuses. */
+  | 'ERR_LIMIT_UNAVAILABLE';
+
+/** What `acquire` rejects with when it will not wait, or will wait no longer. */
 export class RateLimitError extends Error {
   /** The same in every copy of the package. */
   override readonly name = 'RateLimitError';
-  /** The least whole ms after which the cost would fit; `Infinity` if it never can. */
+  /** Why the wait was refused. */
+  readonly code: RateLimitCode;
+  /** An estimate of the whole ms after which the cost would fit; `Infinity` if it never can. */
   readonly retryAfterMs: number;
 
   /** An error with the wait to tell the caller. */
-  constructor(message: string, retryAfterMs: number) {
+  constructor(message: string, retryAfterMs: number, code: RateLimitCode = 'ERR_LIMIT_TIMEOUT') {
     super(message);
+    this.code = code;
     this.retryAfterMs = retryAfterMs;
     Object.defineProperty(this, BRAND, { value: true });
   }
