@@ -20,14 +20,18 @@ export function runNode(args, options) {
   return run(process.execPath, args, options);
 }
 
-/** Runs ES module source from a file inside the project, where `atomic-bucket` resolves to the build. */
-export async function runScript(source, { flags = [], ...options } = {}) {
+/**
+ * Runs ES module source from a file inside the project, where `atomic-bucket` resolves to the build.
+ * With `inOwnFolder`, its working and temporary directory is a folder that goes when it ends.
+ */
+export async function runScript(source, { flags = [], inOwnFolder = false, ...options } = {}) {
   const scratch = fileURLToPath(new URL('.scratch/', root));
   mkdirSync(scratch, { recursive: true });
   const folder = mkdtempSync(scratch);
   try {
     writeFileSync(join(folder, 'script.mjs'), source);
-    return await runNode([...flags, join(folder, 'script.mjs')], options);
+    const place = inOwnFolder ? { cwd: folder, env: { ...options.env, TMPDIR: folder } } : {};
+    return await runNode([...flags, join(folder, 'script.mjs')], { ...options, ...place });
   } finally {
     rmSync(folder, { recursive: true });
   }
