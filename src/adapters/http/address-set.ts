@@ -1,10 +1,7 @@
-import ipaddr from 'ipaddr.js';
 import { outOfRange, wrongType } from '../../core/checks.js';
-import { type Address, hostMask, parseAddress } from './address.js';
+import { type Address, carriedIPv4, type Groups, hostMask, ipv4Bits, parseAddress } from './address.js';
 
-/** An address as 16-bit groups: two for IPv4, eight for IPv6. */
-type Groups = readonly number[];
-
+/** The ends of a range, as 16-bit groups: two for IPv4, eight for IPv6. */
 interface Range {
   first: Groups;
   last: Groups;
@@ -14,8 +11,8 @@ const CIDR = /^([^/]+)(?:\/(\d{1,3}))?$/;
 
 function toGroups(address: Address): Groups {
   if (typeof address !== 'string') return address;
-  const { octets } = ipaddr.IPv4.parse(address);
-  return [(octets[0] << 8) | octets[1], (octets[2] << 8) | octets[3]];
+  const bits = ipv4Bits(address);
+  return [bits >>> 16, bits & 0xffff];
 }
 
 /** Orders `groups` against the address that starts at `offset` in `others`. */
@@ -42,21 +39,45 @@ function parseRange(name: string, entry: string): Range {
   };
 }
 
-/** Sorts and merges ranges of one family, and lays their ends side by side, so a search reads little memory. */
-function pack(ranges: Range[]): Uint16Array {
+/** Sorts ranges of one family, and joins those that overlap. */
+function merge(ranges: Range[]): Range[] {
   const merged: Range[] = [];
   for (const range of ranges.sort((a, b) => compare(a.first, b.first))) {
     const previous = merged.at(-1);
     if (previous === undefined || compare(range.first, previous.last) > 0) merged.push(range);
     else if (compare(range.last, previous.last) > 0) previous.last = range.last;
   }
-  return Uint16Array.from(merged.flatMap(({ first, last }) => [...first, ...last]));
+  return merged;
+}
+
+/** The ranges of one family, with their ends side by side in one array, so that a search reads little memory. */
+class SortedRanges {
+  readonly #ends: Uint16Array;
+
+  constructor(ranges: Range[]) {
+    this.#ends = Uint16Array.from(merge(ranges).flatMap(({ first, last }) => [...first, ...last]));
+  }
+
+  /** Finds the last range that starts at or before the address, and tests its end. */
+  has(groups: Groups): boolean {
+    const ends = this.#ends;
+    const stride = 2 * groups.length;
+    let low = 0;
+    let high = ends.length / stride;
+    while (low < high) {
+      const middle = (low + high) >> 1;
+      if (compare(groups, ends, middle * stride) < 0) high = middle;
+      else low = middle + 1;
+    }
+    return low > 0 && compare(groups, ends, low * stride - groups.length) <= 0;
+  }
 }
 
 /** Addresses and CIDR ranges, searched by bisection. Node's `BlockList` tries its rules one by one. */
 export class AddressSet {
-  readonly #ipv4: Uint16Array;
-  readonly #ipv6: Uint16Array;
+  readonly isEmpty: boolean;
+  readonly #ipv4: SortedRanges;
+  readonly #ipv6: SortedRanges;
 
   constructor(name: string, entries: readonly string[]) {
     if (!Array.isArray(entries)) throw wrongType(name, 'an array of addresses and CIDR ranges', entries);
@@ -65,27 +86,19 @@ export class AddressSet {
       // A list split from a file or a variable has stray white space and blank entries.
       return entry.trim() === '' ? [] : parseRange(`${name}[${index}]`, entry.trim());
     });
-    this.#ipv4 = pack(ranges.filter(({ first }) => first.length === 2));
-    this.#ipv6 = pack(ranges.filter(({ first }) => first.length === 8));
-  }
-
-  get isEmpty(): boolean {
-    return this.#ipv4.length + this.#ipv6.length === 0;
+    this.isEmpty = ranges.length === 0;
+    this.#ipv4 = new SortedRanges(ranges.filter(({ first }) => first.length === 2));
+    this.#ipv6 = new SortedRanges(ranges.filter(({ first }) => first.length === 8));
   }
 
   has(address: Address): boolean {
-    const ends = typeof address === 'string' ? this.#ipv4 : this.#ipv6;
-    if (ends.length === 0) return false;
-    const groups = toGroups(address);
-    const stride = 2 * groups.length;
-    let low = 0;
-    let high = ends.length / stride;
-    while (low < high) {
-      const middle = (low + high) >> 1;
-      if (compare(groups, ends, middle * stride) < 0) high = middle;
-      else if (compare(groups, ends, middle * stride + groups.length) > 0) low = middle + 1;
-      else return true;
-    }
-    return false;
+    return (typeof address === 'string' ? this.#ipv4 : this.#ipv6).has(toGroups(address));
+  }
+
+  /** As `has`, but a client that comes through a translator or a tunnel is found by its IPv4 address too. */
+  hasClient(address: Address): boolean {
+    if (this.has(address)) return true;
+    const carried = typeof address === 'string' ? undefined : carriedIPv4(address);
+    return carried !== undefined && this.has(carried);
   }
 }
