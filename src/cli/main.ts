@@ -15,22 +15,13 @@ Usage:
 Add --help to a command to see its options.`;
 
 async function run([command, ...args]: string[]): Promise<string> {
-  switch (command) {
-    case 'simulate':
-      return simulate(args);
-    case 'plan':
-      return plan(args);
-    case '--version':
-    case '-v':
-      return createRequire(import.meta.url)('atomic-bucket/package.json').version;
-    case undefined:
-    case 'help':
-    case '--help':
-    case '-h':
-      return HELP;
-    default:
-      throw new UsageError(`Unknown command ${quote(command)}; the commands are simulate and plan`);
+  if (command === 'simulate') return simulate(args);
+  if (command === 'plan') return plan(args);
+  if (command === '--version' || command === '-v') {
+    return createRequire(import.meta.url)('atomic-bucket/package.json').version;
   }
+  if ([undefined, 'help', '--help', '-h'].includes(command)) return HELP;
+  throw new UsageError(`Unknown command ${quote(command)}; the commands are simulate and plan`);
 }
 
 try {

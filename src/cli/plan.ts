@@ -1,6 +1,5 @@
-import { parseArgs } from 'node:util';
 import { parseLimit } from '../core/limit.js';
-import { positiveNumber, wholeNumber } from './arguments.js';
+import { parseFlags, positiveNumber, wholeNumber } from './arguments.js';
 import { checkUsage } from './errors.js';
 import { count, table, toJson } from './output/text.js';
 
@@ -37,56 +36,37 @@ function advise(exactRate: number): Advice {
   return { rate, capacity, code: `new TokenBucket({ capacity: ${capacity}, rate: ${rate} })` };
 }
 
-function paragraph(title: string, { rate, capacity, code }: Advice, why: [string, string]): string {
-  const rows = table(
-    [
-      ['rate', count(rate), why[0]],
-      ['capacity', count(capacity), why[1]],
-    ],
-    'lrl',
-  );
-  return `${title}\n${rows}\n\n  const limiter = ${code};`;
+function paragraph(title: string, { rate, capacity, code }: Advice, share: string): string {
+  const rows = [
+    ['rate', count(rate), `a second: ${share}`],
+    ['capacity', count(capacity), 'a burst of 20% of the rate, at least 1'],
+  ];
+  return `${title}\n${table(rows, 'lrl')}\n\n  const limiter = ${code};`;
 }
 
 /** Runs `atomic-bucket plan`, and returns what it prints. */
 export function plan(args: string[]): string {
-  const options = {
-    peak: { type: 'string' },
-    nodes: { type: 'string' },
-    json: { type: 'boolean' },
-    help: { type: 'boolean', short: 'h' },
-  } as const;
-  const { values } = checkUsage(() => parseArgs({ args, options }));
-  if (values.help) return HELP;
+  const { flags } = parseFlags(args, HELP);
+  if (flags.help) return HELP;
 
-  const peak = positiveNumber('peak', values.peak);
-  const nodes = wholeNumber('nodes', values.nodes ?? '1', MAX_NODES);
+  const peak = positiveNumber('peak', flags.peak);
+  const nodes = wholeNumber('nodes', flags.nodes ?? '1', MAX_NODES);
   const rate = peak * RATE_OF_PEAK;
   const total = advise(rate);
   const shares =
     nodes === 1
       ? undefined
       : { perNode: advise(rate / nodes), uneven: advise((rate / nodes) * UNEVEN_SHARE) };
-  if (values.json) return toJson({ peak, ...total, nodes, ...shares });
+  if (flags.json) return toJson({ peak, ...total, nodes, ...shares });
 
-  const burst = 'a burst of 20% of the rate, at least 1';
-  const paragraphs = [
-    paragraph(`For a service that held ${count(peak)} requests a second`, total, [
-      'a second: 75% of the peak',
-      burst,
-    ]),
-  ];
-  if (shares) {
-    paragraphs.push(
-      paragraph(`On each of ${count(nodes)} nodes, evenly balanced`, shares.perNode, [
-        'a second: an equal share',
-        burst,
-      ]),
-      paragraph(`On each of ${count(nodes)} nodes, unevenly balanced`, shares.uneven, [
-        'a second: 70% of that share',
-        burst,
-      ]),
-    );
-  }
-  return paragraphs.join('\n\n');
+  const whole = paragraph(
+    `For a service that held ${count(peak)} requests a second`,
+    total,
+    '75% of the peak',
+  );
+  if (!shares) return whole;
+  const each = `On each of ${count(nodes)} nodes`;
+  const even = paragraph(`${each}, evenly balanced`, shares.perNode, 'an equal share');
+  const uneven = paragraph(`${each}, unevenly balanced`, shares.uneven, '70% of that share');
+  return [whole, even, uneven].join('\n\n');
 }

@@ -3,9 +3,16 @@ import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { expect, test } from 'vitest';
 import { root, run } from '../support/process.js';
-import { COMMAND, NGINX_LOG, START, scratchFolder } from './support.js';
+import { COMMAND, logLine, NGINX_LOG, START, scratchFolder } from './support.js';
 
 const page = readFileSync(new URL('docs/cli.md', root), 'utf8');
+
+const SHORT_LOGS = {
+  'usage.jsonl': JSON.stringify({ time: START, user: { id: 1 }, usage: { tokens: 9 } }),
+  'fastify.log': JSON.stringify({ time: START, req: { remoteAddress: '::1' }, msg: 'incoming request' }),
+  'main.log': logLine(0).replace('\n', ' "-" "curl" "198.51.100.7"'),
+  'custom.log': '2024-03-15T10:00:00+00:00 192.0.2.1 key=k1',
+};
 
 /** Runs a line of the page in a folder that holds the files it names. */
 async function shell(line) {
@@ -13,10 +20,7 @@ async function shell(line) {
   copyFileSync(NGINX_LOG, join(cwd, 'access.log'));
   copyFileSync(NGINX_LOG, join(cwd, 'access.log.1'));
   writeFileSync(join(cwd, 'access.log.2.gz'), gzipSync(readFileSync(NGINX_LOG)));
-  writeFileSync(
-    join(cwd, 'app.jsonl'),
-    JSON.stringify({ time: START, user: { id: 1 }, usage: { tokens: 9 } }),
-  );
+  for (const [name, text] of Object.entries(SHORT_LOGS)) writeFileSync(join(cwd, name), text);
   const script = `exec </dev/null; ${line.replace('npx atomic-bucket', '"$0" "$1"')}`;
   const { stdout, stderr } = await run('sh', ['-c', script, process.execPath, COMMAND], { cwd });
   expect(stderr).toBe('');

@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import fc from 'fast-check';
-import { describe, expect, test } from 'vitest';
+import Papa from 'papaparse';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { logLine, NGINX_LOG, read, START, times } from './support.js';
 
 const BY_CLIENT = { key: 'client' };
@@ -42,6 +43,7 @@ describe.each([
     ['mixed line ends', (clean) => clean.replace('\n', '\r\n')],
     ['no last line end', (clean) => clean.trimEnd()],
     ['a byte-order mark', (clean) => `\ufeff${clean}`],
+    ['NUL bytes first, as after copytruncate', (clean) => '\0'.repeat(100) + clean],
     ['blank lines', (clean) => `\n${clean.replaceAll('\n', '\n \n\n')}`],
     ['spaces around lines', eachLine(' $& ')],
   ])('%s', (_change, change) => expectClean(change(text), { ...BY_CLIENT, cost }));
@@ -58,6 +60,9 @@ describe.each([
     }
   });
 });
+
+test('20 MB of NUL bytes before a log change nothing', () =>
+  expectClean([...times(320, () => Buffer.alloc(65_536)), Buffer.from(CSV)]));
 
 describe('CSV', () => {
   const quoted = eachLine((line) => `"${line.replaceAll(',', '","')}"`)(CSV);
@@ -107,6 +112,18 @@ describe('CSV', () => {
     }
   });
 
+  test.each(['a","b', '"a', 'a",""b'])(
+    'rows that end in %s are each read a few times at most',
+    async (end) => {
+      const parsers = vi.spyOn(Papa, 'Parser');
+      onTestFinished(() => parsers.mockRestore());
+      const { requests } = await read(`time,a,b\n${START},a,b\n${`${START},${end}\n`.repeat(400)}`);
+      expect(requests.length).toBeGreaterThan(0);
+      expect(parsers.mock.calls.length).toBeGreaterThanOrEqual(400);
+      expect(parsers.mock.calls.length).toBeLessThan(3 * 400);
+    },
+  );
+
   test('any quoted key comes back as it was', async () => {
     const key = fc
       .string({ unit: fc.constantFrom('a', '"', ',', ';', '\n', ' ', '\t') })
@@ -138,7 +155,7 @@ describe('JSON Lines', () => {
 
 describe('an access log', () => {
   test.each([
-    ['client', '2001:db8::7'],
+    ['client', '2001:db8::/56'],
     ['user', 'ann [x] lee'],
     ['method', 'GET'],
     ['path', '/items'],
@@ -169,7 +186,8 @@ describe('an access log', () => {
 test.each([
   [`${CSV}Total,,3\n`, 5, 'the time "Total"'],
   [`${CSV}${START},ann,1,200\n`, 5, 'it has 4 values'],
-  [`${CSV}${START}\n`, 5, 'it has 1 value,'],
+  [`${CSV}${START}\n`, 5, 'the key is empty'],
+  [`${CSV}${START},ann\n`, 5, 'the cost ""'],
   [`${CSV}${START},,1\n`, 5, 'the key is empty'],
   [`${CSV}${START},ann,\n`, 5, 'the cost ""'],
   [`${CSV}${START},ann,-1\n`, 5, 'the cost "-1"'],

@@ -1,11 +1,11 @@
 import { ManualClock, Pacer } from 'atomic-bucket';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { comparisons } from '../../src/cli/replay/algorithms.ts';
+import { comparisons, windowFor } from '../../src/cli/replay/algorithms.ts';
 import { LimitedKeys } from '../../src/cli/replay/limited-keys.ts';
 import { Tally } from '../../src/cli/replay/tally.ts';
 import { Timeline } from '../../src/cli/replay/timeline.ts';
-import { fixedWindow, slidingWindow, windowFor } from '../../src/cli/replay/windows.ts';
+import { parseLimit } from '../../src/core/limit.ts';
 import { times } from './support.js';
 
 const SECOND = 1e6;
@@ -25,16 +25,13 @@ const traffic = fc
     });
   });
 
+// Requests are 50 ms apart or more, so no two share a slice of the rolling window, and it is exact.
 test.each([
-  [
-    'fixed',
-    (window) => fixedWindow(window, 0),
-    (then, now) => Math.floor(then / SECOND) === Math.floor(now / SECOND),
-  ],
-  ['sliding', slidingWindow, (then, now) => now - then < SECOND],
-])('the %s window answers as its definition does', (_name, make, stillCounts) => {
+  ['fixed window', (then, now) => Math.floor(then / SECOND) === Math.floor(now / SECOND)],
+  ['sliding window', (then, now) => now - then < SECOND],
+])('the %s answers as its definition does', (name, stillCounts) => {
   const property = fc.property(traffic, (requests) => {
-    const admit = make({ tokens: 4, length: SECOND });
+    const { admit } = comparisons(parseLimit({ capacity: 9, rate: 4 }), 0).find((each) => each.name === name);
     const admitted = [];
     for (const request of requests) {
       const { time, key, cost } = request;
@@ -44,22 +41,23 @@ test.each([
       if (fits) admitted.push(request);
     }
   });
-  fc.assert(property, SEEDED);
+  fc.assert(property, { ...SEEDED, numRuns: 30 });
 });
 
 test('a window keeps the average of a fractional rate', () => {
-  expect(windowFor({ rate: 0.5, per: 1000 })).toEqual({ tokens: 1, length: 2 * SECOND });
-  expect(windowFor({ rate: 2.5, per: 60_000 })).toEqual({ tokens: 3, length: 72 * SECOND });
+  expect(windowFor({ rate: 0.5, per: 1000 })).toEqual({ quota: 1, per: 2000 });
+  expect(windowFor({ rate: 2.5, per: 60_000 })).toEqual({ quota: 3, per: 72_000 });
+  expect(windowFor({ rate: 1, per: 0.01 })).toEqual({ quota: 100, per: 1 });
 });
 
-test.each([false, true])('the leaky bucket answers as a Pacer does (keyed: %s)', (keyed) => {
+test('the leaky bucket answers as a Pacer for each key does', () => {
   const property = fc.property(traffic, (requests) => {
-    const [leaky] = comparisons({ capacity: 3.5, rate: 4, per: 1000 }, keyed, 0);
+    const [leaky] = comparisons(parseLimit({ capacity: 3.5, rate: 4 }), 0);
     const clock = new ManualClock();
     const pacers = { a: new Pacer({ rate: 4, clock }), b: new Pacer({ rate: 4, clock }) };
     for (const { time, key, cost } of requests) {
       clock.advance(time / 1000 - clock.now());
-      expect(leaky.admit(time, key, cost)).toBe(pacers[keyed ? key : 'a'].tryAcquire(cost));
+      expect(leaky.admit(time, key, cost)).toBe(pacers[key].tryAcquire(cost));
     }
   });
   fc.assert(property, { ...SEEDED, numRuns: 30 });

@@ -59,6 +59,43 @@ test('a log with keys and costs gives the answers of the textbook algorithm', as
   expect(result.timeline.admitted.reduce((total, count) => total + count)).toBe(result.admitted);
 });
 
+describe('a quota', () => {
+  const MINUTE = 60_000;
+  const bursts = (starts) => jsonLines(starts.flatMap((start) => times(5, (at) => [start + at, 'ann'])));
+
+  test.each([
+    ['', 9],
+    ['--rolling', 6],
+    ['--block 30000', 6],
+    ['--block Infinity', 3],
+  ])(
+    'of 3 a minute, with %j, admits %i of three bursts, two of them around an edge',
+    async (flags, admitted) => {
+      const log = bursts([MINUTE - 10, MINUTE, 3 * MINUTE]);
+      expect(await simulate(`--quota 3 --per minute --by client ${flags}`, log)).toMatchObject({ admitted });
+    },
+  );
+
+  test('of a month ends with the calendar month', async () => {
+    const april = Date.UTC(2024, 3) - START;
+    const result = await simulate('--quota 3 --per month', bursts([0, april - 10, april]));
+    expect(result).toMatchObject({ admitted: 6, limit: { quota: 3, per: 'month' } });
+  });
+
+  test('is named in the report, and compared with the other three', async () => {
+    const { stdout } = await cli('simulate --quota 100 --per second --rolling --block 500 --compare');
+    expect(stdout).toContain('rolling window, quota 100 per second, then a block of 500 ms');
+    expect(stdout.match(/(?<=Admitted by the )\w+/g)).toEqual(['sliding', 'token', 'leaky', 'fixed']);
+  });
+});
+
+test('--where and --log-format choose the lines and their layout', async () => {
+  const input = ['GET', 'PUT', 'POST', 'GET'].map((method) => `${START} ${method}\n`).join('');
+  const more = ['--log-format', '$msec $request_method'];
+  const { stdout } = await cli(`simulate - ${LIMIT} --where method=GET --where method=PUT`, { input, more });
+  expect(stdout).toMatch(/Offered +3 .*Left out by --where: 1 line\./s);
+});
+
 test('--no-spread plays a whole second at once', async () => {
   const log = logLine(0).repeat(10);
   expect((await simulate('--capacity 2 --rate 10', log)).admitted).toBe(10);
@@ -131,7 +168,20 @@ test('a log far larger than the heap is replayed', async () => {
   });
 });
 
+test('--compare keeps nothing on the heap for the requests in a window', async () => {
+  const rows = times(150_000, (at) => `${START + at},client-number-${at}\n`);
+  const options = { flags: ['--max-old-space-size=40'] };
+  const flags = `${LIMIT} --per day --by client --compare --reorder 10`;
+  const { compare } = await simulate(flags, `time,client\n${rows.join('')}`, options);
+  expect(compare.map(({ admitted }) => admitted)).toEqual(times(4, () => 150_000));
+});
+
 test.each([
+  ['simulate --quota 5', 2, 'quota needs per'],
+  [`simulate ${LIMIT} --quota 5 --per day`, 2, 'quota cannot be set beside rate'],
+  [`simulate ${LIMIT} --rolling`, 2, '--quota is required'],
+  [`simulate ${LIMIT} --block soon`, 2, 'blockMs'],
+  [`simulate ${LIMIT} --where status`, 2, '--where must be FIELD=VALUE'],
   ['replay', 2, 'Unknown command "replay"'],
   ['simulate --rate 1', 2, '--capacity is required'],
   ['simulate --capacity ten --rate 1', 2, '--capacity must be a number above 0; got "ten"'],

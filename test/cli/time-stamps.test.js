@@ -66,6 +66,8 @@ test.each([
   ['2024-02-30 10:00:00', 'not a date and time'],
   ['2024-03-15 24:00:00', 'not a date and time'],
   ['2024-03-15 10:00:61', 'not a date and time'],
+  ['15 Ma 2024 10:00:00', 'not a date and time'],
+  ['2024-13-01 10:00:00', 'not a date and time'],
   ['24-03-15 10:00:00', 'not a date and time'],
   ['2024-03-15', 'not a date and time'],
   ['3/15/2024 10:00', 'with seconds'],
@@ -74,8 +76,8 @@ test.each([
   ['1.71051E+12', 'lost its last digits'],
   ['45366.58', '--time-format serial'],
   [12, '--time-format s or ms'],
-  ['9999-12-31 23:59:59', 'centuries away'],
-  [1e30, 'centuries away'],
+  ['9999-12-31 23:59:59', 'not between 1970 and 2100'],
+  [1e30, 'not between 1970 and 2100'],
   [-1, 'not a date and time'],
   ['', 'not a date and time'],
   [null, 'not a date and time'],
@@ -108,7 +110,7 @@ test('a stamp reads the same whichever stamp came before it', () => {
 
 test('agrees with Date on ISO times at any offset', () => {
   const offset = fc.constantFrom('Z', '+00:00', '-08:00', '+05:45', '+14:00');
-  const property = fc.property(fc.integer({ min: 0, max: 4e12 }), offset, (ms, zone) => {
+  const property = fc.property(fc.integer({ min: 1e8, max: 4e12 }), offset, (ms, zone) => {
     const text = new Date(ms).toISOString().replace('Z', zone);
     expect(new TimeStamps().read(text)).toBe(Date.parse(text) * 1000);
   });

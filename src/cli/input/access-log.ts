@@ -1,89 +1,62 @@
 import { isIP } from 'node:net';
-import { UsageError } from '../errors.js';
-import { findName, noSuchField } from './field-names.js';
+import { type Columns, columns } from './columns.js';
+import { IN_QUOTES, logFormat } from './log-format.js';
 import { Unreadable } from './problems.js';
-import { TimeStamps } from './time-stamps.js';
-import type { Fields, Format, LoggedRequest } from './types.js';
-import { readCost } from './values.js';
 
-/** Reads a field of a line whose time stands between the brackets at `open` and `close`. */
-type FieldReader = (text: string, open: number, close: number) => string | undefined;
+const NAMES = ['client', 'time', 'request', 'status', 'bytes', 'referer', 'agent', 'forwarded', 'user'];
+const QUOTED = `"(${IN_QUOTES})"`;
+// A client chooses its user name, brackets and all, but a quote in it is escaped.
+const START = String.raw`^\s*(\S.*?) \[([^[\]]{10,40})\] `;
+const TO_THE_TIME = new RegExp(`${START}"`);
+const WHOLE_LINE = new RegExp(
+  String.raw`${START}${QUOTED}(?: (\S+) (\S+)(?: ${QUOTED} ${QUOTED}(?: ${QUOTED})?)?)?`,
+);
 
-const LOOKS_LIKE_ONE = /^\s*[^\s"{][^"]{0,500} \[[^\]]{10,40}\] "/;
-const USUAL_STAMP_LENGTH = '15/Mar/2024:10:00:00 +0000'.length;
-const QUOTED = String.raw`"([^"\\]*(?:\\.[^"\\]*)*)"`;
-const AFTER_TIME = new RegExp(String.raw`\] ${QUOTED} (\S+) (\S+)(?: ${QUOTED} ${QUOTED})?`, 'y');
+const AWS =
+  '$time $elb $client $target $request_time $target_time $response_time $status $target_status $received_bytes $bytes "$request" "$agent"';
+const HAPROXY = '$client [$time] $frontend $backend $timers $status $bytes $details "$request';
+/** How each balancer's lines start, and the layout of the rest. */
+const BALANCERS = [
+  ['AWS load balancer log', /^(?:\w+ )?(?=\d{4}-\S+Z \S+ \S+:\d+ \S+ [-\d.]+ )/, AWS],
+  [
+    'HAProxy log',
+    /^(?:.{0,200}? )?(?=\S+:\d+ \[[^\]]+\] \S+ \S+\/\S+ \S+ -?\d+ \+?\d+ \S+ \S+ [-\w]{4} )/,
+    HAPROXY,
+  ],
+] as const;
 
-function afterTime(group: number): FieldReader {
-  return (text, _open, close) => {
-    AFTER_TIME.lastIndex = close;
-    return AFTER_TIME.exec(text)?.[group];
-  };
-}
-
-const requestLine = afterTime(1);
-
-function client(text: string, open: number): string {
-  const end = text.indexOf(' ');
-  if (text[end + 1] === '-') return text.slice(0, end);
-  // A virtual host or a syslog prefix may stand before the address, and proxies' addresses after it.
-  const words = text.slice(0, open).split(/[ ,]+/);
+/** Finds the client in what stands before the time, which may hold a virtual host or a syslog prefix too. */
+function clientIn(start: string): string {
+  const end = start.indexOf(' ');
+  if (start[end + 1] === '-') return start.slice(0, end);
+  const words = start.split(/[ ,]+/);
   return words.find((word) => isIP(word)) ?? words[0];
 }
 
-const FIELDS: Record<string, FieldReader> = {
-  client,
-  user: (text, open) => text.slice(0, open).replace(/^(.*? - |\S+ \S+ )/, ''),
-  method: (...line) => requestLine(...line)?.split(' ', 1)[0],
-  path: (...line) => requestLine(...line)?.replace(/^\S+ ([^ ?]*).*/, '$1'),
-  status: afterTime(2),
-  bytes: afterTime(3),
-  referer: afterTime(4),
-  agent: afterTime(5),
-};
-
-function fieldNamed(wanted: string): string {
-  const names = Object.keys(FIELDS);
-  const name = names[findName(names, [wanted])];
-  if (name === undefined) throw new UsageError(`In an access log, ${noSuchField(wanted, names)}`);
-  return name;
+/** The common and combined formats of nginx and Apache, and nginx's `main`. */
+function webServerLog(): Columns {
+  // Matching the rest of each line is slow, so it is done only once a field of it has been asked for.
+  let pattern = TO_THE_TIME;
+  const layout = columns('access log', NAMES, (text) => {
+    const match = pattern.exec(text);
+    if (!match) throw new Unreadable('it is not in the common or combined log format');
+    if (pattern === TO_THE_TIME) return [clientIn(match[1]), match[2]];
+    return [clientIn(match[1]), ...match.slice(2), match[1].replace(/^(.*? - |\S+ \S+ )/, '')];
+  });
+  const field: Columns['field'] = (name, onFound) =>
+    layout.field(name, (found) => {
+      if (found !== 'client' && found !== 'time') pattern = WHOLE_LINE;
+      onFound?.(found);
+    });
+  return { ...layout, field, allNames: ['client', 'user', 'method', 'path', ...NAMES.slice(1, -1)] };
 }
 
-function required(name: string): (...line: Parameters<FieldReader>) => string {
-  const read = FIELDS[name];
-  return (text, open, close) => {
-    const value = read(text, open, close);
-    if (value === undefined) throw new Unreadable(`it has no ${name}`);
-    return value;
-  };
-}
-
-/** The common and combined log formats of nginx and Apache, if this line is in one. */
-export function accessLog(sample: string, wanted: Fields): Format | undefined {
-  if (!LOOKS_LIKE_ONE.test(sample)) return undefined;
-  const stamps = new TimeStamps(wanted.timeFormat);
-  const key = wanted.key === undefined ? undefined : fieldNamed(wanted.key);
-  const cost = typeof wanted.cost === 'string' ? fieldNamed(wanted.cost) : undefined;
-  const keyOf = key === undefined ? undefined : required(key);
-  const costOf = cost === undefined ? undefined : required(cost);
-  const fixedCost = typeof wanted.cost === 'number' ? wanted.cost : 1;
-
-  function read(padded: string, line: number): LoggedRequest {
-    const text = padded.trimStart();
-    // A client chooses its user name, brackets and all, but a quote in it is escaped.
-    const close = text.indexOf('] "');
-    const usual = close - USUAL_STAMP_LENGTH - 1;
-    const open = (text[usual] === '[' ? usual : text.lastIndexOf('[', close)) - 1;
-    if (open < 0) throw new Unreadable('it is not in the common or combined log format');
-    const time = stamps.read(text.slice(open + 2, close));
-    const size = costOf?.(text, open, close);
-    return {
-      time,
-      key: keyOf ? keyOf(text, open, close) : '',
-      // Apache logs an empty reply's size as a dash.
-      cost: size === undefined ? fixedCost : size === '-' ? 0 : readCost(size),
-      line,
-    };
+/** The layout of a web server's or a balancer's log, if this line is from one. */
+export function accessLog(sample: string): Columns | undefined {
+  if (/^\s*[^\s"{]/.test(sample) && TO_THE_TIME.test(sample)) return webServerLog();
+  for (const [name, start, rest] of BALANCERS) {
+    if (!start.test(sample)) continue;
+    const layout = logFormat(rest);
+    return { ...layout, name, parse: (text) => layout.parse(text.replace(start, '')) };
   }
-  return { name: 'access log', fields: { key, cost }, read };
 }

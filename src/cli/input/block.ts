@@ -5,10 +5,8 @@ const SAMPLES = 31;
 
 /** Near the median time of some requests, so that a few wild stamps cannot move it. */
 export function typicalTime(requests: readonly Request[]): number {
-  const sample = Float64Array.from(
-    { length: SAMPLES },
-    (_, index) => requests[Math.floor(((index + 0.5) * requests.length) / SAMPLES)].time,
-  );
+  const step = requests.length / SAMPLES;
+  const sample = Float64Array.from({ length: SAMPLES }, (_, at) => requests[Math.floor(at * step)].time);
   return sample.sort()[SAMPLES >> 1];
 }
 
@@ -43,7 +41,7 @@ export class Block {
   }
 
   /** Moves the requests from before `cutoff` to the end of `taken`, in the order they came. */
-  take(cutoff: number, taken: Request[]): void {
+  take(cutoff: number, taken: Omit<Request, 'line'>[]): void {
     if (this.earliest >= cutoff) return;
     const times = this.#times;
     let earliest = Infinity;

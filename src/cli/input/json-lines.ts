@@ -1,9 +1,8 @@
 import { Failure } from '../errors.js';
-import { COST_NAME, findName, noSuchField, TIME_NAMES } from './field-names.js';
+import { COST_NAME, findName } from './field-names.js';
 import { Unreadable } from './problems.js';
-import { TimeStamps } from './time-stamps.js';
-import type { Fields, Format, LoggedRequest } from './types.js';
-import { readCost, readKey } from './values.js';
+import { repeatCheck } from './repeats.js';
+import type { Field, Layout, ReadOptions } from './types.js';
 
 type JsonObject = Record<string, unknown>;
 
@@ -19,7 +18,7 @@ function findPath(record: unknown, wanted: string): string[] | undefined {
   const names = Object.keys(record);
   const parts = wanted.split('.');
   for (let taken = parts.length; taken > 0; taken--) {
-    const name = names[findName(names, [parts.slice(0, taken).join('.')])];
+    const name = names[findName(names, parts.slice(0, taken).join('.'))];
     if (name === undefined) continue;
     const rest = taken === parts.length ? [] : findPath(record[name], parts.slice(taken).join('.'));
     if (rest) return [name, ...rest];
@@ -32,26 +31,26 @@ function follow(record: unknown, path: readonly string[]): unknown {
   return value;
 }
 
-/** Reads the field `wanted`, or the usual time field. It looks where it last found it before it searches. */
-function fieldReader(
-  wanted: string | undefined,
-  onFound: (name: string) => void,
-): (record: JsonObject) => unknown {
+/** The field `wanted`, or the usual time field. It looks where it last found it before it searches. */
+function field(wanted?: string, onFound?: (name: string) => void): Field<JsonObject> {
   let path: string[] | undefined;
   return (record) => {
     const value = path && follow(record, path);
     if (value !== undefined) return value;
+    // Most logs have no cost, and a search of every line for it would be slow.
+    if (wanted === COST_NAME && !('cost' in record || 'Cost' in record || 'COST' in record)) return;
     const names = Object.keys(record);
-    const name = wanted ?? names[findName(names, TIME_NAMES)];
+    const name = wanted ?? names[findName(names)];
     const found = name === undefined ? undefined : findPath(record, name);
-    if (found === undefined) throw new Unreadable(noSuchField(wanted, names));
+    if (found === undefined) return;
     path = found;
-    onFound(path.join('.'));
+    onFound?.(path.join('.'));
     return follow(record, path);
   };
 }
 
-function parseObject(text: string): JsonObject {
+function parse(line: string): JsonObject {
+  const text = line.trim();
   try {
     if (text.startsWith('{')) return JSON.parse(text);
   } catch (error) {
@@ -61,31 +60,11 @@ function parseObject(text: string): JsonObject {
 }
 
 /** One JSON object a line, if this line starts one. */
-export function jsonLines(sample: string, wanted: Fields): Format | undefined {
+export function jsonLines(sample: string, options: ReadOptions): Layout<JsonObject> | undefined {
   if (START_OF_ARRAY.test(sample.trim())) {
     throw new Failure("This is a JSON array. Give one object a line, as jq -c '.[]' does");
   }
   if (!sample.trim().startsWith('{')) return undefined;
-  const stamps = new TimeStamps(wanted.timeFormat);
-  const fields: Format['fields'] = {};
-  const reader = (part: keyof typeof fields, name: string | undefined) =>
-    fieldReader(name, (found) => {
-      fields[part] = found;
-    });
-  const timeOf = reader('time', wanted.time);
-  const keyOf = wanted.key === undefined ? undefined : reader('key', wanted.key);
-  const namedCost = reader('cost', typeof wanted.cost === 'string' ? wanted.cost : COST_NAME);
-
-  function costOf(record: JsonObject): number {
-    if (typeof wanted.cost === 'number') return wanted.cost;
-    const hasCost = wanted.cost !== undefined || 'cost' in record || 'Cost' in record || 'COST' in record;
-    return hasCost ? readCost(namedCost(record)) : 1;
-  }
-
-  function read(text: string, line: number): LoggedRequest {
-    const record = parseObject(text.trim());
-    const time = stamps.read(timeOf(record));
-    return { time, key: keyOf ? readKey(keyOf(record)) : '', cost: costOf(record), line };
-  }
-  return { name: 'JSON Lines', fields, read };
+  const check = options.where?.has('msg') ? undefined : repeatCheck();
+  return { name: 'JSON Lines', parse, field, namesIn: Object.keys, sparse: true, check };
 }

@@ -13,8 +13,11 @@ export async function* lineBatches(bytes: AsyncIterable<Buffer>): AsyncGenerator
     let text = decoder.write(chunk);
     if (afterReturn && text.startsWith('\n')) text = text.slice(1);
     afterReturn = text.endsWith('\r');
-    const lines = text.includes('\r') ? text.split(LINE_END) : text.split('\n');
+    let lines = text.includes('\r') ? text.split(LINE_END) : text.split('\n');
     lines[0] = unfinished + lines[0];
+    // Rotating a log by `copytruncate` leaves NUL bytes before its first line. A byte-order mark goes too.
+    if (text.includes('\0') || text.includes('\ufeff'))
+      lines = lines.map((line) => line.replace(/^[\0\ufeff]+/, ''));
     if (lines[0].length > MAX_LINE_LENGTH) {
       throw new Failure('A line is over 16 million characters long. Give one request a line');
     }

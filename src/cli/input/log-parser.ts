@@ -1,11 +1,13 @@
 import { Failure } from '../errors.js';
 import { quote } from '../output/text.js';
 import { accessLog } from './access-log.js';
-import { csv, OPEN_QUOTE, readHeader } from './csv.js';
-import { noSuchField } from './field-names.js';
+import { hasOddQuotes, OPEN_QUOTE, tableUnder, W3C_HEADER } from './csv.js';
+import { findName, noSuchField } from './field-names.js';
+import { type Format, formatOf } from './format.js';
 import { jsonLines } from './json-lines.js';
-import { Ambiguous, BadLines, Unfinished, Unreadable } from './problems.js';
-import type { Fields, Format, LoggedRequest } from './types.js';
+import { logFormat } from './log-format.js';
+import { Ambiguous, BadLines, Unreadable } from './problems.js';
+import type { Layout, ReadOptions, Request } from './types.js';
 
 /** How far to look for a first request before giving up on a file. */
 const MAX_LINES_BEFORE_DATA = 50_000;
@@ -14,7 +16,7 @@ const MAX_LINES_OF_A_RECORD = 1000;
 const UNKNOWN_FORMAT = new Unreadable(
   'it is not an access log line, a JSON object or a CSV header, in UTF-8',
 );
-/** A diagnosis weighs as many as its line has columns, as the widest is the likeliest header. A real one outweighs all. */
+/** The weight of a header with no rows, which is more than any count of columns. */
 const EMPTY_TABLE = Number.MAX_SAFE_INTEGER;
 
 /** Turns lines into requests. Any line may set the format until one has been read, so titles do no harm. */
@@ -23,23 +25,24 @@ export class LogParser {
   lines = 0;
   unreadable = new BadLines();
 
-  readonly #wanted: Fields;
-  readonly #onRequest: (request: LoggedRequest) => void;
   #format: Format | undefined;
+  /** Whether a request has been read. */
   #settled = false;
   /** The lines so far of a record that spans several. */
   #open: string[] = [];
-  /** The best account of why nothing has been read yet. */
+  /** Why nothing has been read yet. The heaviest reason stands, and the widest line is the likeliest header. */
   #diagnosis = { weight: 0, text: 'it is empty' };
 
-  constructor(wanted: Fields, onRequest: (request: LoggedRequest) => void) {
-    this.#wanted = wanted;
-    this.#onRequest = onRequest;
+  constructor(
+    private readonly options: ReadOptions,
+    private readonly onRequest: (request: Request) => void,
+  ) {
+    if (options.logFormat !== undefined) this.#format = formatOf(logFormat(options.logFormat), options);
   }
 
   push(text: string): void {
     this.#take(text, ++this.lines);
-    if (!this.#settled && this.lines >= MAX_LINES_BEFORE_DATA) {
+    if (!this.#settled && this.lines - (this.#format?.leftOut ?? 0) >= MAX_LINES_BEFORE_DATA) {
       throw new Failure(`No request can be read in the first ${this.lines} lines: ${this.#diagnosis.text}`);
     }
   }
@@ -47,8 +50,11 @@ export class LogParser {
   /** Takes the last lines, and returns the log's format. */
   end(): Format {
     while (this.#open.length > 0) this.#abandon(this.lines, OPEN_QUOTE);
-    if (!this.#settled) throw new Failure(`No request can be read: ${this.#diagnosis.text}`);
-    return this.#format as Format;
+    if (this.#settled) return this.#format as Format;
+    const cause = this.#format?.leftOut
+      ? 'no line has the values that --where asks for'
+      : this.#diagnosis.text;
+    throw new Failure(`No request can be read: ${cause}`);
   }
 
   #take(text: string, line: number): void {
@@ -57,24 +63,28 @@ export class LogParser {
   }
 
   #begin(text: string, line: number): void {
+    const detects = this.options.logFormat === undefined;
+    // IIS names its columns again after each restart, and they may have changed.
+    if (detects && text.startsWith(W3C_HEADER) && this.#takeAsHeader(text, line)) return;
     let problem = this.#read(text, line);
-    if (problem && !this.#settled) {
-      const lineFormat = jsonLines(text, this.#wanted) ?? accessLog(text, this.#wanted);
-      if (lineFormat) {
-        this.#format = lineFormat;
+    if (problem && !this.#settled && detects) {
+      const layout = jsonLines(text, this.options) ?? accessLog(text);
+      if (layout) {
+        if (layout.name !== this.#format?.name)
+          this.#format = formatOf(layout as Layout<unknown>, this.options);
         problem = this.#read(text, line);
       } else if (this.#takeAsHeader(text, line)) {
         return;
       }
     }
-    if (problem instanceof Unfinished) this.#open = [text];
+    if (problem === OPEN_QUOTE) this.#open = [text];
     else if (problem) this.#reject(line, problem, text);
   }
 
   /** Passes on the request in a record, or returns why it cannot. */
   #read(text: string, line: number): Unreadable | undefined {
     if (this.#format === undefined) return UNKNOWN_FORMAT;
-    let request: LoggedRequest | undefined;
+    let request: Request | undefined;
     try {
       request = this.#format.read(text, line);
     } catch (problem) {
@@ -83,32 +93,35 @@ export class LogParser {
     }
     if (request === undefined) return;
     this.#settled = true;
-    this.#onRequest(request);
+    this.onRequest(request);
   }
 
   #takeAsHeader(text: string, line: number): boolean {
-    const header = readHeader(text);
-    const table = csv(header, this.#wanted);
-    if (table) {
-      this.#format = table;
-      // What stands above a header is a title, not a loss.
-      this.unreadable = new BadLines();
-      this.#diagnosis = { weight: EMPTY_TABLE, text: `there are no rows below the header on line ${line}` };
-    } else {
-      const { names } = header;
-      const detail = names.length > 1 ? noSuchField(this.#wanted.time, names) : quote(text);
-      this.#diagnose(names.length, `on line ${line}, ${UNKNOWN_FORMAT.reason}: ${detail}`);
+    const table = tableUnder(text);
+    const { time } = this.options;
+    if (findName(table.names, time) < 0) {
+      // A line with a time of day in it is data, so no column of it can be named.
+      const isHeader = table.names.length > 1 && !/\d:\d\d/.test(text);
+      const detail = isHeader
+        ? noSuchField(time, table.names)
+        : `${quote(text)}. Describe its layout with --log-format`;
+      this.#diagnose(table.names.length, `on line ${line}, ${UNKNOWN_FORMAT.reason}: ${detail}`);
+      return false;
     }
-    return table !== undefined;
+    this.#format = formatOf(table, this.options);
+    // What stands above the first header is a title, not a loss.
+    if (!this.#settled) this.unreadable = new BadLines();
+    this.#diagnosis = { weight: EMPTY_TABLE, text: `there are no rows below the header on line ${line}` };
+    return true;
   }
 
   #continue(text: string, line: number): void {
     const open = this.#open;
     open.push(text);
-    const problem = text.includes('"') ? this.#read(open.join('\n'), line - open.length + 1) : OPEN_QUOTE;
+    const closes = hasOddQuotes(text);
+    const problem = closes ? this.#read(open.join('\n'), line - open.length + 1) : OPEN_QUOTE;
     if (problem === undefined) this.#open = [];
-    else if (!(problem instanceof Unfinished) || open.length > MAX_LINES_OF_A_RECORD)
-      this.#abandon(line, problem);
+    else if (closes || open.length > MAX_LINES_OF_A_RECORD) this.#abandon(line, problem);
   }
 
   /** Rejects the line that opened a record, and gives those it swallowed their own turn. */

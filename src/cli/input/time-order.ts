@@ -2,7 +2,7 @@ import { Failure } from '../errors.js';
 import { count } from '../output/text.js';
 import { floorTo, SECOND, YEAR } from '../time-units.js';
 import { Block, typicalTime } from './block.js';
-import type { LoggedRequest, Player, Request } from './types.js';
+import type { Player, ReadOptions, Request } from './types.js';
 
 const BLOCK_SIZE = 2048;
 /** A limiter counts for 20 years, so a log may reach 10 each way from its first lines. */
@@ -11,14 +11,6 @@ const MAX_YEARS_AWAY = 10;
 const MAX_LATE_SHARE = 0.01;
 /** How many requests may be held beyond those that `reorder` asks for. */
 const MAX_OVERDUE = 2_000_000;
-
-/** How to put a log in order. */
-export interface OrderOptions {
-  /** How many requests late one may be, and be sure to take its place. */
-  reorder: number;
-  /** Whether requests that share a whole-second stamp are spaced evenly through that second. */
-  spread: boolean;
-}
 
 /** Holds back the latest requests, and plays them in time order; those of one time stay in the log's order. */
 export class TimeOrder {
@@ -29,10 +21,7 @@ export class TimeOrder {
   /** Whether every stamp so far is on a whole second. */
   wholeSeconds = true;
 
-  readonly #options: OrderOptions;
-  readonly #player: Player;
-  readonly #onWild: (line: number, reason: string) => void;
-  #incoming: LoggedRequest[] = [];
+  #incoming: Request[] = [];
   #blocks: Block[] = [];
   /** The typical time of each block among the last `reorder` requests, oldest first. */
   readonly #typicalTimes: number[] = [];
@@ -44,15 +33,15 @@ export class TimeOrder {
   #open = -Infinity;
   #firstLateLine = 0;
 
-  constructor(options: OrderOptions, player: Player, onWild: (line: number, reason: string) => void) {
-    this.#options = options;
-    this.#player = player;
-    this.#onWild = onWild;
-  }
+  constructor(
+    private readonly options: ReadOptions,
+    private readonly player: Player,
+    private readonly onWild: (line: number, reason: string) => void,
+  ) {}
 
-  add(request: LoggedRequest): void {
+  add(request: Request): void {
     if (this.#incoming.push(request) < BLOCK_SIZE) return;
-    const { reorder } = this.#options;
+    const { reorder } = this.options;
     this.#pack();
     if (this.late > Math.max(reorder, BLOCK_SIZE)) this.#checkLate();
     if (this.#typicalTimes.length > Math.ceil(reorder / BLOCK_SIZE)) {
@@ -81,10 +70,10 @@ export class TimeOrder {
     this.#typicalTimes.push(typicalTime(requests));
   }
 
-  #accept(request: LoggedRequest): boolean {
+  #accept(request: Request): boolean {
     const { time, line } = request;
     if (Math.abs(time - (this.#anchor as number)) > MAX_YEARS_AWAY * YEAR) {
-      this.#onWild(line, `its time is over ${MAX_YEARS_AWAY} years from the rest`);
+      this.onWild(line, `its time is over ${MAX_YEARS_AWAY} years from the rest`);
       return false;
     }
     this.#accepted++;
@@ -109,19 +98,19 @@ export class TimeOrder {
   #playBefore(cutoff: number): void {
     if (cutoff <= this.#open) return;
     this.#open = cutoff;
-    const due: Request[] = [];
+    const due: Omit<Request, 'line'>[] = [];
     for (const block of this.#blocks) block.take(cutoff, due);
     this.#blocks = this.#blocks.filter(({ earliest }) => earliest < Infinity);
     this.#played += due.length;
     due.sort((a, b) => a.time - b.time);
 
-    const spread = this.#options.spread && this.wholeSeconds;
+    const spread = this.options.spread && this.wholeSeconds;
     for (let start = 0, end = 0; start < due.length; start = end) {
       const { time } = due[start];
       while (end < due.length && due[end].time === time) end++;
       for (let at = start; at < end; at++) {
         const offset = spread ? Math.floor(((at - start) * SECOND) / (end - start)) : 0;
-        this.#player.play(time + offset, due[at].key, due[at].cost);
+        this.player.play(time + offset, due[at].key, due[at].cost);
       }
     }
   }

@@ -15,6 +15,7 @@ const UNITS = [
   { name: 'ms', least: 1e11, length: MILLISECOND },
   { name: 's', least: 1e8, length: SECOND },
 ];
+const END_OF_TIME = Date.UTC(2100, 0) * MILLISECOND;
 const SERIAL_OF_1970 = 25_569;
 /** How a spreadsheet saves a long number that it shows shortened. */
 const SHORTENED_NUMBER = /^\d[.,]\d{1,5}E\+\d\d$/;
@@ -53,22 +54,20 @@ function notATime(value: unknown): Unreadable {
 
 /** Reads the time stamps of one log, as microseconds since 1970. One with no zone is in UTC. */
 export class TimeStamps {
-  readonly #format: TimeFormat | undefined;
   readonly #dates: Dates;
   // Most stamps differ from the last only in their seconds, so the text on each side of those is kept.
   #head = '';
   #tail = '';
   #minute = NaN;
 
-  constructor(format?: TimeFormat) {
-    this.#format = format;
+  constructor(private readonly format?: TimeFormat) {
     this.#dates = new Dates(format === 'dmy' || format === 'mdy' ? format : undefined);
   }
 
   read(value: unknown): number {
     const time = this.#parse(value);
-    if (Number.isSafeInteger(time)) return time;
-    throw new Unreadable(`the time ${quote(value)} is centuries away`);
+    if (time >= 0 && time < END_OF_TIME) return time;
+    throw new Unreadable(`the time ${quote(value)} is not between 1970 and 2100`);
   }
 
   #parse(value: unknown): number {
@@ -89,10 +88,10 @@ export class TimeStamps {
 
   #fromNumber(value: number): number {
     if (!(value >= 0 && value < Infinity)) throw notATime(value);
-    if (this.#format === 'serial') {
+    if (this.format === 'serial') {
       return Math.round(((value - SERIAL_OF_1970) * DAY) / MILLISECOND) * MILLISECOND;
     }
-    const unit = UNITS.find(({ name }) => name === this.#format) ?? UNITS.find(({ least }) => value >= least);
+    const unit = UNITS.find(({ name }) => name === this.format) ?? UNITS.find(({ least }) => value >= least);
     if (unit) return Math.round(value * unit.length);
     throw new Unreadable(
       `the time ${value} is too small for a Unix time. If it counts from the start, add --time-format s or ms; ` +

@@ -7,10 +7,6 @@ export interface Request {
   /** Empty when all requests share a bucket. */
   key: string;
   cost: number;
-}
-
-/** A request and the number of the line that it starts on. */
-export interface LoggedRequest extends Request {
   line: number;
 }
 
@@ -19,20 +15,36 @@ export interface Player {
   play(time: number, key: string, cost: number): void;
 }
 
-/** Where a log keeps each part of a request, as the flags say. */
-export interface Fields {
+/** How to read a log. The flags of `simulate` explain each; `key` is `--by`. */
+export interface ReadOptions {
   key?: string;
+  proxies?: number;
   time?: string;
   timeFormat?: TimeFormat;
-  /** A field, or one cost for every request. */
   cost?: string | number;
+  /** For each field, the values of which a line must have one. */
+  where?: Map<string, string[]>;
+  logFormat?: string;
+  reorder: number;
+  spread: boolean;
 }
 
-/** Reads the lines of one kind of log. */
-export interface Format {
-  readonly name: 'access log' | 'JSON Lines' | 'CSV';
-  /** The fields in use, as the log spells them. */
-  readonly fields: { time?: string; key?: string; cost?: string };
-  /** Returns nothing for a line that holds no data. Throws `Unreadable` or `Ambiguous`. */
-  read(text: string, line: number): LoggedRequest | undefined;
+/** Reads one field of a row, and gives `undefined` if the row lacks it. */
+export type Field<Row> = (row: Row) => unknown;
+
+/** How one kind of log splits into rows and fields. */
+export interface Layout<Row> {
+  name: string;
+  /** Returns nothing for a line that holds no data. Throws `Unreadable`. */
+  parse(text: string): Row | undefined;
+  /** With no name, it finds the time. `onFound` is told how the log spells the name. */
+  field(name?: string, onFound?: (name: string) => void): Field<Row>;
+  namesIn(row: Row): string[];
+  /** Set for a server's log, which can have only these fields. */
+  allNames?: string[];
+  /** Set if each row has fields of its own. */
+  sparse?: boolean;
+  decimalComma?: boolean;
+  /** Sees each row that counts as a request, and throws `Ambiguous` if it may be none. */
+  check?(row: Row): void;
 }

@@ -1,5 +1,7 @@
+import { addressKey, checkIPv6Prefix, parseClientAddress } from '../../adapters/http/address.js';
 import { quote } from '../output/text.js';
 import { Ambiguous, Unreadable } from './problems.js';
+import type { Layout } from './types.js';
 
 const PLAIN_NUMBER = /^\+?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?$/i;
 const DECIMAL_COMMA = /^\d+,\d+(e[+-]?\d+)?$/i;
@@ -11,12 +13,15 @@ export function readNumber(text: string): number {
   return DECIMAL_COMMA.test(text) ? Number(text.replace(',', '.')) : NaN;
 }
 
-/** A request's cost. In a file with semicolons, `pointMayGroup`: 1.200 may well mean 1200. */
-export function readCost(value: unknown, pointMayGroup = false): number {
+/** A request's cost, 1 by default. Where commas are decimal, 1.200 may well mean 1200. */
+export function readCost(value: unknown, { allNames, decimalComma }: Omit<Layout<unknown>, 'field'>): number {
+  if (value === undefined) return 1;
+  // Apache logs an empty reply's size as a dash.
+  if (value === '-' && allNames) return 0;
   let cost = value;
   if (typeof value === 'string') {
     const text = value.trim();
-    if (THOUSANDS.test(text) && (pointMayGroup || !PLAIN_NUMBER.test(text))) {
+    if (THOUSANDS.test(text) && (decimalComma || !PLAIN_NUMBER.test(text))) {
       throw new Ambiguous(`the cost ${quote(text)} may have a thousands separator. Save numbers without one`);
     }
     cost = readNumber(text);
@@ -31,7 +36,14 @@ export function readKey(value: unknown): string {
     throw new Ambiguous('the key is a number too long to tell from its neighbours. Log it as a string');
   }
   if (typeof value === 'object') throw new Unreadable(`the key ${quote(value)} is not text or a number`);
-  const key = String(value).trim().normalize();
+  const key = String(value).trim();
   if (key === '') throw new Unreadable('the key is empty');
-  return key;
+  return /[^ -~]/.test(key) ? key.normalize() : key;
+}
+
+/** The key that the middleware gives an address by default. Other text stays as it is. */
+export function readAddress(value: unknown): string {
+  const text = readKey(value);
+  const address = text.includes(':') ? parseClientAddress(text) : undefined;
+  return address === undefined ? text : addressKey(address, checkIPv6Prefix());
 }

@@ -1,31 +1,21 @@
-import asciichart from 'asciichart';
 import { type Columns, ROUND_STEPS } from '../replay/timeline.js';
 import { count } from './text.js';
 import { tickLabel } from './times.js';
 
-/** How a line is drawn. The shapes differ as well as the colours, so a chart still reads in a file. */
-export interface Pen {
-  /** A level stretch, four corners and an upright, in the chart library's order. */
-  strokes: [string, string, string, string, string, string];
-  colour: string;
-}
+/** A level stretch, an upright, the two corners of a rise, and the two of a fall. */
+const THIN = paint('┄┆╯╭╮╰', 33);
+const BOLD = paint('━┃┛┏┓┗', 32);
 
-export const THIN: Pen = { strokes: ['┄', '╰', '╭', '╮', '╯', '┆'], colour: asciichart.yellow };
-export const BOLD: Pen = { strokes: ['━', '┗', '┏', '┓', '┛', '┃'], colour: asciichart.green };
-
+export const LEGEND = `${THIN[0].repeat(3)} offered  ${BOLD[0].repeat(3)} admitted`;
 /** The room that a chart takes to the left of its columns. */
 export const AXIS_WIDTH = 10;
 
 const ROUND_FACTORS = [1, 2, 2.5, 5, 10];
 const TICK_GAP = 3;
 
-/** A short stretch of a pen's line, for a legend. */
-export function sample(pen: Pen): string {
-  return paint(pen.strokes[0].repeat(3), pen);
-}
-
-function paint(text: string, { colour }: Pen): string {
-  return process.stdout.isTTY && process.stdout.hasColors() ? colour + text + asciichart.reset : text;
+function paint(strokes: string, colour: number): string[] {
+  const hasColours = process.stdout.isTTY && process.stdout.hasColors();
+  return Array.from(strokes, (stroke) => (hasColours ? `\x1b[${colour}m${stroke}\x1b[0m` : stroke));
 }
 
 function roundUp(value: number): number {
@@ -51,25 +41,20 @@ export class Chart {
     this.#stretch = Math.max(1, Math.floor(width / columns.series[0].length));
   }
 
-  /** Each line is drawn over those before it. The scale reaches at least to the count `highest`. */
-  plot(lines: readonly (readonly [number[], Pen])[], highest: number, height: number): string {
+  /** Draws `admitted` over `offered`. The scale reaches at least to the count `highest`. */
+  plot(admitted: number[], highest: number, height: number, offered: number[] = []): string {
     const perRow = roundUp((Math.max(highest, 1) * this.#scale) / height);
     const level = (requests: number): number => Math.round((requests * this.#scale) / perRow);
     const rows = level(Math.max(highest, 1));
     const cells = Array.from({ length: rows + 1 }, () => new Array<string>(this.#width).fill(' '));
-    for (const [counts, pen] of lines) {
+    for (const counts of [offered, admitted]) {
       const levels = counts.flatMap((each) => new Array<number>(this.#stretch).fill(level(each)));
-      const drawing = asciichart.plot([levels[0], ...levels], {
-        min: 0,
-        max: rows,
-        height: rows,
-        offset: 2,
-        format: () => '|',
-        symbols: ['|', '|', ' ', ' ', ...pen.strokes],
-      });
-      for (const [row, text] of drawing.split('\n').entries()) {
-        for (const [column, stroke] of [...text.slice(text.indexOf('|') + 1)].entries()) {
-          if (stroke !== ' ') cells[row][column] = paint(stroke, pen);
+      const [flat, upright, ...corners] = counts === offered ? THIN : BOLD;
+      for (const [column, to] of levels.entries()) {
+        const from = levels[column - 1] ?? to;
+        const [leaving, arriving] = from === to ? [flat, flat] : corners.slice(from < to ? 0 : 2);
+        for (let row = Math.min(from, to); row <= Math.max(from, to); row++) {
+          cells[rows - row][column] = row === from ? leaving : row === to ? arriving : upright;
         }
       }
     }

@@ -1,3 +1,4 @@
+import { optionsOf } from '../../core/limit.js';
 import type { Tally } from '../replay/tally.js';
 import { MAX_COLUMNS } from '../replay/timeline.js';
 import { MILLISECOND } from '../time-units.js';
@@ -43,11 +44,12 @@ export function jsonReport(result: Result): string {
     busiestOfferedSecond: busiestSecond(offered),
     start: instant(replay.start),
     end: instant(replay.end),
-    limit,
+    limit: { ...optionsOf(limit), blockMs: limit.blockMs || undefined },
     input: log
       ? {
           format: log.format.name,
-          fields: { time: log.format.fields.time, key: log.format.fields.key, cost: log.format.fields.cost },
+          fields: log.format.fields,
+          leftOut: log.format.leftOut,
           unreadable: log.unreadable.count,
           firstUnreadable: first ? { ...first, text: first.text?.slice(0, MOST_OF_A_LINE) } : null,
           outOfOrder: log.outOfOrder,

@@ -1,4 +1,4 @@
-import type { Limit } from '../../core/types.js';
+import type { Rule } from '../../core/limit.js';
 import type { LogSummary } from '../input/read-log.js';
 import type { Replay } from '../replay/replay.js';
 import type { Columns } from '../replay/timeline.js';
@@ -6,7 +6,7 @@ import { SECOND } from '../time-units.js';
 
 /** All that a report is made from. */
 export interface Result {
-  limit: Limit;
+  limit: Rule;
   /** Absent for the built-in spike. */
   log: LogSummary | undefined;
   replay: Replay;

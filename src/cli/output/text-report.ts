@@ -1,11 +1,12 @@
+import type { Rule } from '../../core/limit.js';
 import type { LogSummary } from '../input/read-log.js';
 import { SPIKE } from '../input/spike.js';
+import { windowFor } from '../replay/algorithms.js';
 import type { Replay } from '../replay/replay.js';
 import type { Tally } from '../replay/tally.js';
 import { type Columns, MAX_COLUMNS } from '../replay/timeline.js';
-import { windowFor } from '../replay/windows.js';
-import { MILLISECOND } from '../time-units.js';
-import { AXIS_WIDTH, BOLD, Chart, sample, THIN } from './chart.js';
+import { DAY, MILLISECOND } from '../time-units.js';
+import { AXIS_WIDTH, Chart, LEGEND } from './chart.js';
 import { columnsOf, type Result, TOP_KEYS } from './result.js';
 import { count, excerpt, percent, plural, printable, quote, table } from './text.js';
 import { isElapsed, moment, period } from './times.js';
@@ -15,10 +16,15 @@ const LEAST_COLUMNS = 24;
 const CHART_HEIGHT = 12;
 const COMPARISON_HEIGHT = 8;
 
+function describe({ form, capacity, rate, per, calendar, blockMs }: Rule): string {
+  const span = calendar ? `${calendar.unit} in ${calendar.timeZone}` : period(per * MILLISECOND);
+  const amount = form === 'bucket' ? `capacity ${count(capacity)}, rate` : `${form} window, quota`;
+  return `${amount} ${count(rate)} per ${span}${blockMs ? `, then a block of ${count(blockMs)} ms` : ''}`;
+}
+
 function heading({ limit, log, replay }: Result): string {
   const { key, cost } = log?.format.fields ?? {};
-  const rule = `capacity ${count(limit.capacity)}, rate ${count(limit.rate)} per ${period(limit.per * MILLISECOND)}`;
-  const lines = [`Limit    ${rule}${key === undefined ? '' : `, for each ${quote(key)}`}`];
+  const lines = [`Limit    ${describe(limit)}${key === undefined ? '' : `, for each ${quote(key)}`}`];
   if (log === undefined)
     return [...lines, 'Traffic  the built-in spike, as no log was given:', `         ${SPIKE}`].join('\n');
   const costs = cost === undefined ? '' : `, costs from ${quote(cost)}`;
@@ -69,14 +75,9 @@ function mostLimited({ limitedKeys, offered, runs: [{ admitted }] }: Replay): st
 }
 
 function overTime(chart: Chart, { series: [offered, admitted], step }: Columns, per: number): string {
-  const legend = `${sample(THIN)} offered  ${sample(BOLD)} admitted`;
-  const lines = [
-    [offered, THIN],
-    [admitted, BOLD],
-  ] as const;
   return [
-    `Requests per ${period(per)}, averaged over each ${period(step)}   ${legend}`,
-    chart.plot(lines, Math.max(...offered), CHART_HEIGHT),
+    `Requests per ${period(per)}, averaged over each ${period(step)}   ${LEGEND}`,
+    chart.plot(admitted, Math.max(...offered), CHART_HEIGHT, offered),
     chart.timeAxis(),
   ].join('\n');
 }
@@ -84,7 +85,7 @@ function overTime(chart: Chart, { series: [offered, admitted], step }: Columns, 
 function comparison({ limit, replay }: Result, chart: Chart, { series: [, ...admitted] }: Columns): string {
   const { offered, runs } = replay;
   if (runs.length === 1) return '';
-  const { tokens, length } = windowFor(limit);
+  const { quota, per } = windowFor(limit);
   const rows = runs.map(({ algorithm, admitted: { requests, busiest } }) => [
     algorithm.name,
     count(requests),
@@ -93,11 +94,11 @@ function comparison({ limit, replay }: Result, chart: Chart, { series: [, ...adm
   ]);
   const highest = Math.max(...admitted.flat());
   return [
-    `Compared at the same average rate (a window holds ${count(tokens)} per ${period(length)})`,
+    `Compared at the same average rate (a window holds ${count(quota)} per ${period(per * MILLISECOND)})`,
     table([['Algorithm', 'Admitted', 'Denied', 'Busiest second'], ...rows], 'lrrr'),
     ...runs.map(
       ({ algorithm }, index) =>
-        `\nAdmitted by the ${algorithm.name}\n${chart.plot([[admitted[index], BOLD]], highest, COMPARISON_HEIGHT)}`,
+        `\nAdmitted by the ${algorithm.name}\n${chart.plot(admitted[index], highest, COMPARISON_HEIGHT)}`,
     ),
     chart.timeAxis(),
   ].join('\n');
@@ -116,6 +117,7 @@ function notes({ log, replay }: Result, { outside }: Columns): string {
   const played = log.spread ? 'spread evenly through it' : 'played at its start';
   const lines = [
     unreadable(log),
+    log.format.leftOut > 0 && `Left out by --where: ${plural(log.format.leftOut, 'line')}.`,
     log.wholeSeconds && `Times are whole seconds: each second's requests were ${played}.`,
     log.outOfOrder > 0 && `Sorted by time: ${plural(log.outOfOrder, 'request')} came out of order.`,
     log.late > 0 && `Played late: ${plural(log.late, 'request')} too far out of order. Raise --reorder.`,
@@ -131,7 +133,7 @@ export function textReport(result: Result): string {
   const room = (process.stdout.columns || DEFAULT_WIDTH) - AXIS_WIDTH - 2;
   const width = Math.min(MAX_COLUMNS, Math.max(LEAST_COLUMNS, room));
   const columns = columnsOf(result, width);
-  const per = result.limit.per * MILLISECOND;
+  const per = result.limit.calendar ? DAY : result.limit.per * MILLISECOND;
   const chart = new Chart(columns, per, width);
   return [
     heading(result),

@@ -1,73 +1,59 @@
-import { KeyedTokenBucket, ManualClock, TokenBucket } from 'atomic-bucket';
-import type { Limit } from '../../core/types.js';
+import { KeyedTokenBucket, ManualClock } from 'atomic-bucket';
+import { type Form, optionsOf, parseLimit, type Rule } from '../../core/limit.js';
 import { MILLISECOND } from '../time-units.js';
-import { fixedWindow, slidingWindow, windowFor } from './windows.js';
-
-/** Answers one request. Times never go back. */
-export type Admit = (time: number, key: string, cost: number) => boolean;
 
 /** A way to limit traffic. */
 export interface Algorithm {
   name: string;
-  admit: Admit;
+  /** Answers one request. Times never go back. */
+  admit(time: number, key: string, cost: number): boolean;
   /** Whether it ran out of room for keys, so that some answers were too strict. */
-  crowded?(): boolean;
+  crowded(): boolean;
 }
 
+const NAMES: Record<Form, string> = {
+  bucket: 'token bucket',
+  pacer: 'leaky bucket',
+  fixed: 'fixed window',
+  rolling: 'sliding window',
+};
 /** The most that a table takes. Room that is never touched costs no memory. */
 const MAX_KEYS = 60_000_000;
 
-/** A clock that starts at the first time it is set to, as Unix times are beyond a limiter's range. */
-function replayClock(): { clock: ManualClock; setTime(time: number): void } {
+/** The library's own limiter, on a clock that follows the log. A fixed window turns over at time `edge`. */
+export function algorithmOf(rule: Rule, edge: number): Algorithm {
   const clock = new ManualClock();
-  let now: number | undefined;
+  const length = rule.per * MILLISECOND;
+  let now = rule.form === 'fixed' && edge > 0 ? (edge % length) - length : 0;
+  let limiter: KeyedTokenBucket | undefined;
   return {
-    clock,
-    setTime(time) {
-      if (now !== undefined && time > now) clock.advance((time - now) / MILLISECOND);
-      now = time;
-    },
-  };
-}
-
-/** The library's own limiter. With `onlyWhenFull`, a request must wait until the last one is paid off. */
-function bucket(name: string, limit: Limit, keyed: boolean, onlyWhenFull: boolean): Algorithm {
-  const { clock, setTime } = replayClock();
-  if (!keyed) {
-    const shared = new TokenBucket({ ...limit, clock });
-    return {
-      name,
-      admit(time, _key, cost) {
-        setTime(time);
-        return !(onlyWhenFull && shared.getAvailableTokens() < limit.capacity) && shared.tryAcquire(cost);
-      },
-    };
-  }
-  const perKey = new KeyedTokenBucket({ ...limit, clock, maxKeys: MAX_KEYS });
-  return {
-    name,
+    name: NAMES[rule.form],
     admit(time, key, cost) {
-      setTime(time);
-      return (
-        !(onlyWhenFull && perKey.getAvailableTokens(key) < limit.capacity) && perKey.tryAcquire(key, cost)
-      );
+      if (time > now) clock.advance((time - now) / MILLISECOND);
+      now = time;
+      // A limiter counts for 20 years from when it is made, so it cannot be made while the clock is in 1970.
+      limiter ??= new KeyedTokenBucket({ ...optionsOf(rule), clock, maxKeys: MAX_KEYS });
+      // A Pacer has no keys, so a leaky bucket is played as a token bucket that admits only when it is full.
+      if (rule.form === 'pacer' && limiter.getAvailableTokens(key) < rule.capacity) return false;
+      return limiter.tryAcquire(key, cost);
     },
-    crowded: () => perKey.stats().crowded > 0,
+    crowded: () => Boolean(limiter?.stats().crowded),
   };
 }
 
-/** The limit under test. */
-export function tokenBucket(limit: Limit, keyed: boolean): Algorithm {
-  return bucket('token bucket', limit, keyed, false);
+/** A window at a limit's average rate. A fractional rate is rounded up, and its window stretched to match. */
+export function windowFor({ rate, per }: Rule): { quota: number; per: number } {
+  const length = Math.max(1, Math.round((per * Math.ceil(rate)) / rate));
+  return { quota: Math.max(Math.ceil(rate), Math.round((rate * length) / per)), per: length };
 }
 
-/** The other algorithms, at the same average rate. A fixed window turns over at time `edge`. */
-export function comparisons(limit: Limit, keyed: boolean, edge: number): Algorithm[] {
-  const window = windowFor(limit);
-  return [
-    // It answers as a Pacer does, but for each key. Fullness can be read only in whole tokens.
-    bucket('leaky bucket', { ...limit, capacity: Math.ceil(limit.capacity) }, keyed, true),
-    { name: 'fixed window', admit: fixedWindow(window, edge) },
-    { name: 'sliding window', admit: slidingWindow(window) },
-  ];
+/** The three algorithms that `rule` is not, at the same average rate and with no block. */
+export function comparisons(rule: Rule, edge: number): Algorithm[] {
+  const bucket = parseLimit({ capacity: rule.capacity, rate: rule.rate, per: rule.per });
+  // Fullness can be read only in whole tokens.
+  const leaky: Rule = { ...bucket, form: 'pacer', capacity: Math.ceil(rule.capacity) };
+  const windows = [false, true].map((rolling) => parseLimit({ ...windowFor(rule), rolling }));
+  return [bucket, leaky, ...windows]
+    .filter(({ form }) => form !== rule.form)
+    .map((other) => algorithmOf(other, edge));
 }

@@ -1,11 +1,5 @@
 import { ownCopy } from '../own-copy.js';
 
-/** A key and how many of its requests were denied. */
-export interface LimitedKey {
-  key: string;
-  denied: number;
-}
-
 const MAX_COUNTED = 200_000;
 
 /** Finds the keys denied most, in bounded memory: when it is full, the half denied least is forgotten. */
@@ -13,12 +7,9 @@ export class LimitedKeys {
   /** The most that any count is short by. It is 0 until there are too many keys to count them all. */
   shortBy = 0;
 
-  readonly #maxCounted: number;
   readonly #counts = new Map<string, { denied: number; credit: number }>();
 
-  constructor(maxCounted = MAX_COUNTED) {
-    this.#maxCounted = maxCounted;
-  }
+  constructor(private readonly maxCounted = MAX_COUNTED) {}
 
   /** How many keys were denied, if that is known. */
   get size(): number | undefined {
@@ -31,12 +22,12 @@ export class LimitedKeys {
       counted.denied++;
       return;
     }
-    if (this.#counts.size === this.#maxCounted) this.#forgetHalf();
+    if (this.#counts.size === this.maxCounted) this.#forgetHalf();
     // A newcomer may have been forgotten before, so it is ranked as if it had the most it could have lost.
     this.#counts.set(ownCopy(key), { denied: 1, credit: this.shortBy });
   }
 
-  top(most: number): LimitedKey[] {
+  top(most: number): { key: string; denied: number }[] {
     return Array.from(this.#counts, ([key, { denied }]) => ({ key, denied }))
       .sort((a, b) => b.denied - a.denied)
       .slice(0, most);

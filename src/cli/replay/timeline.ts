@@ -31,16 +31,13 @@ const STRAY_SHARE = 0.01;
 
 /** Counts requests over time in bounded memory. Only bins with requests exist, and they widen as they multiply. */
 export class Timeline {
-  readonly #seriesCount: number;
   #bins: Bin[] = [];
   #step = BIN_STEPS[0];
   #lastCounts: number[] = [];
   #lastEnd = -Infinity;
 
   /** The first of the series counts every request. */
-  constructor(seriesCount: number) {
-    this.#seriesCount = seriesCount;
-  }
+  constructor(private readonly seriesCount: number) {}
 
   /** The count of each series at a time, for the caller to add to. Times never go back. */
   countsAt(time: number): number[] {
@@ -50,7 +47,7 @@ export class Timeline {
       return this.countsAt(time);
     }
     const start = floorTo(time, this.#step);
-    this.#lastCounts = new Array(this.#seriesCount).fill(0);
+    this.#lastCounts = new Array(this.seriesCount).fill(0);
     this.#lastEnd = start + this.#step;
     this.#bins.push({ start, counts: this.#lastCounts });
     return this.#lastCounts;
@@ -65,7 +62,7 @@ export class Timeline {
     const fits = (step: number): boolean => step >= Math.max(this.#step, leastStep) && countAt(step) <= most;
     const step = ROUND_STEPS.find(fits) ?? ROUND_STEPS[ROUND_STEPS.length - 1];
     const start = floorTo(first, step);
-    const series = Array.from({ length: this.#seriesCount }, (_, index) => {
+    const series = Array.from({ length: this.seriesCount }, (_, index) => {
       const counts = new Array<number>(countAt(step)).fill(0);
       for (const bin of bins) counts[Math.floor((bin.start - start) / step)] += bin.counts[index];
       return counts;
