@@ -3,7 +3,7 @@
 //   SKIP_TYPES=1              leaves out the declarations, which take most of the time
 //   npm run build -- redis    builds only the root and the named entry points
 import { execFile } from 'node:child_process';
-import { chmodSync, mkdtempSync, rmSync } from 'node:fs';
+import { chmodSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { tmpdir } from 'node:os';
 import { join, relative } from 'node:path';
@@ -79,10 +79,15 @@ async function buildTypes() {
   }
 }
 
+/** What `exports` gives browsers and edge runtimes. No such module exists, so bundlers stop and print its name. */
+const UNSUPPORTED =
+  "export * from 'atomic-bucket needs Node.js, and does not support browsers or edge runtimes';\n";
+
 rmSync('dist', { recursive: true, force: true });
 await Promise.all([
   process.env.SKIP_TYPES ? null : buildTypes(),
   buildCode({ ...library, ...command }, 'es', 'js'),
   buildCode(library, 'cjs', 'cjs'),
 ]);
+writeFileSync('dist/unsupported.js', UNSUPPORTED);
 if (command.cli) chmodSync('dist/cli.js', 0o755);

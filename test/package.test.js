@@ -1,5 +1,14 @@
 // The package as users get it: packed, and unpacked outside the project with nothing but its dependencies.
-import { cpSync, mkdirSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import {
+  cpSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -39,17 +48,80 @@ const USE =
 test.each([
   ['app.mjs', `import { TokenBucket } from 'atomic-bucket'; for (const path of PATHS) await import(path);`],
   ['app.cjs', `const { TokenBucket } = require('atomic-bucket'); for (const path of PATHS) require(path);`],
-])('%s loads every entry point, with no framework or Redis client installed', async (file, imports) => {
-  const loadable = subpaths.filter((path) => !path.endsWith('/metrics'));
-  writeFileSync(join(app, file), imports.replace('PATHS', JSON.stringify(loadable)) + USE);
+])('%s loads every entry point, with no peer or Redis client installed', async (file, imports) => {
+  writeFileSync(join(app, file), imports.replace('PATHS', JSON.stringify(subpaths)) + USE);
   expect(await runNode([file], { cwd: app })).toEqual({ stdout: 'works\n', stderr: '' });
 });
 
-test('the root import loads only Node built-ins', () => {
-  const imports = [...readFileSync(inProject('dist/index.js'), 'utf8').matchAll(/^import .* from "(.+)"/gm)];
-  expect(imports.length).toBeGreaterThan(0);
-  expect(imports.filter(([, name]) => !name.startsWith('node:'))).toEqual([]);
+test('the build and the manifest name the same entry points', () => {
+  const { paths } = JSON.parse(readFileSync(inProject('tsconfig.json'), 'utf8')).compilerOptions;
+  expect(subpaths).toEqual(Object.keys(paths));
+  expect(Object.keys(manifest.typesVersions['*'])).toEqual(
+    subpaths.slice(1).map((path) => path.split('/')[1]),
+  );
+});
+
+test('the root entry loads one chunk, and no other package', async () => {
+  const program = `require('atomic-bucket'); console.log(Object.keys(require.cache).join('\\n'));`;
+  const { stdout } = await runNode(['-e', program], { cwd: app });
+  expect(stdout.match(/(?<=node_modules.).*/g)).toEqual([
+    'atomic-bucket/dist/index.cjs',
+    'atomic-bucket/dist/chunks/core.cjs',
+  ]);
+});
+
+test.each(['js', 'cjs'])('the .%s files hold each class once, and no top-level var', (extension) => {
+  const files = readdirSync(inProject('dist'), { recursive: true }).filter(
+    (file) => file.endsWith(`.${extension}`) && file !== 'cli.js',
+  );
+  const code = files.map((file) => readFileSync(inProject(`dist/${file}`), 'utf8')).join('\n');
+  for (const name of ['TokenBucket', 'KeyedTokenBucket', 'RateLimitError']) {
+    expect(code.split(`class ${name} `)).toHaveLength(2);
+  }
+  expect(code.match(/^var .*/gm)).toBeNull();
+});
+
+test('the command runs on what it bundles, whose licences ship with it', async () => {
+  const dist = join(app, 'node_modules/atomic-bucket/dist');
+  writeFileSync(join(app, 'log.csv'), 'time,note\n1710496800,"a, b"\n');
+  const args = [join(dist, 'cli.js'), 'simulate', 'log.csv', '--quota', '1', '--per', 'day', '--json'];
+  expect(JSON.parse((await runNode(args, { cwd: app })).stdout).admitted).toBe(1);
+  expect(readFileSync(join(dist, 'cli.licenses.txt'), 'utf8')).toMatch(
+    /papaparse.*Permission is hereby granted/s,
+  );
+  expect(Object.keys(manifest.dependencies)).toEqual(['proxy-addr']);
   expect(Object.keys(manifest.scripts).filter((name) => name.endsWith('install'))).toEqual([]);
+});
+
+test('it installs beside Fastify 4 and prom-client 14, and brings no peer with it', async () => {
+  const project = join(folder, 'older');
+  const versions = { fastify: '4.29.0', 'prom-client': '14.2.0', 'proxy-addr': '2.0.8' };
+  const dependencies = { 'atomic-bucket': `file:${tarball}` };
+  for (const [name, version] of Object.entries(versions)) {
+    mkdirSync(join(project, name), { recursive: true });
+    writeFileSync(join(project, name, 'package.json'), JSON.stringify({ name, version }));
+    dependencies[name] = `file:${name}`;
+  }
+  writeFileSync(join(project, 'package.json'), JSON.stringify({ dependencies }));
+  await run('npm', ['install', '--offline', '--no-audit', '--cache', join(folder, 'cache')], {
+    cwd: project,
+  });
+  const installed = readdirSync(join(project, 'node_modules')).filter((name) => !name.startsWith('.'));
+  expect(installed).toEqual(Object.keys(dependencies));
+});
+
+test.each([
+  ['a browser', { platform: 'browser' }],
+  ['workerd', { platform: 'neutral', conditions: ['workerd', 'worker', 'browser'] }],
+  ["Next.js's edge runtime", { platform: 'neutral', conditions: ['edge-light'] }],
+])('a build for %s stops, and says that it needs Node', async (_target, options) => {
+  for (const path of subpaths) {
+    const stdin = { contents: `export { rateLimit } from '${path}';`, resolveDir: app };
+    const building = build({ stdin, bundle: true, write: false, logLevel: 'silent', ...options });
+    await expect(building).rejects.toThrow(
+      /1 error:\n.*needs Node.js, and does not support browsers or edge/,
+    );
+  }
 });
 
 test('the types work from ESM and CJS, and refuse misuse', async () => {
