@@ -1,28 +1,31 @@
-import { checkAmount, checkWaitOptions, outOfRange } from '../core/checks.js';
-import type { AsyncLimiter, Decision, Limit, Limiter, WaitOptions } from '../core/types.js';
-import type { Pacer } from '../memory/pacer.js';
-import { PROBE } from '../memory/probe.js';
-import { JointQueue } from '../waiting/joint-queue.js';
-import { combine, takeNow, takeSoon, tryTakeNow } from '../waiting/joint-take.js';
-import { Member } from '../waiting/member.js';
-import { GRANTED_NOW } from '../waiting/waiter.js';
-
-/** One cost for all the limiters, or one for each. */
-export type Costs = number | readonly number[];
-
-const MEMBERS: unique symbol = Symbol.for('atomic-bucket.members');
+import {
+  type Adjustment,
+  type Attempt,
+  CHARGE,
+  type Charge,
+  type Chargeable,
+  PEEK,
+  TAKE,
+  type Verdict,
+} from '../core/gate.js';
+import type { Rule } from '../core/limit.js';
+import { after, gather, type MaybeAsync } from '../core/maybe-async.js';
+import type { Costs, JointDecision, Limit, WaitOptions } from '../core/types.js';
+import { allAllowed, isRemote } from '../waiting/all-or-none.js';
+import { together } from '../waiting/dispatch.js';
+import type { AsyncLimiter, Limiter } from '../waiting/limiter.js';
+import { adjust, checkAdjustment, decide } from '../waiting/verbs.js';
+import { acquire } from '../waiting/wait.js';
+import { jointDecision } from './joint-decision.js';
+import { Members } from './members.js';
 
 /** Several limits as one. Its `capacity`, `rate` and `per` are those of the member with the least capacity. */
-abstract class Joint implements Limit {
-  /** @internal */
-  readonly [MEMBERS]: readonly Member[];
-  readonly #positions: number;
-  #queue: JointQueue | undefined;
+abstract class Joint implements Limit, Chargeable {
+  readonly #members: Members;
 
   /** @internal */
-  constructor(members: readonly Member[], positions: number) {
-    this[MEMBERS] = members;
-    this.#positions = positions;
+  constructor(members: Members) {
+    this.#members = members;
   }
 
   /** The least capacity among the members. */
@@ -32,120 +35,169 @@ abstract class Joint implements Limit {
 
   /** The rate of the member with the least capacity. */
   get rate(): number {
-    return this.#tightest().limiter.rate;
+    return this.#tightest().rate;
   }
 
   /** The span of `rate`, in milliseconds. */
   get per(): number {
-    return this.#tightest().limiter.per;
+    return this.#tightest().per;
   }
 
-  /**
-   * Waits until every limiter has its cost, then takes from all. It books nothing, so waiting for one
-   * limit never holds another's tokens, and direct callers can overtake it.
-   */
+  /** Waits its turn until every member has its cost, and then takes from all. */
   acquire(cost: Costs = 1, options?: WaitOptions): Promise<void> {
     try {
-      const members = this[MEMBERS];
-      const costs = this.costs(cost);
-      const timeoutMs = checkWaitOptions(options);
-      if (options?.signal?.aborted) throw options.signal.reason;
-      const remote = this instanceof AsyncAllOf;
-      const alone = this.#queue?.idle !== false && members.every((member) => member.line() === undefined);
-      if (!remote && alone && tryTakeNow(members, costs, false)) return GRANTED_NOW;
-      this.#queue ??= new JointQueue(members, remote);
-      return this.#queue.add(costs, timeoutMs, options?.signal);
-    } catch (error) {
-      return Promise.reject(error);
+      return acquire(this.#members.charge(cost), options);
+    } catch (badCost) {
+      return Promise.reject(badCost);
     }
   }
 
+  /** For other `allOf`s and the adapters. */
+  [CHARGE](cost: Costs): Charge {
+    return this.#members.charge(cost);
+  }
+
   /** @internal */
-  [PROBE](cost: Costs, countDenial: boolean): Decision | Promise<Decision> {
-    const costs = this.costs(cost);
-    const answers = this[MEMBERS].map((member, index) =>
-      member.probeBehind(member.line()?.demand ?? 0, costs[index], countDenial),
+  protected judge(cost: Costs, attempt: Attempt): MaybeAsync<JointDecision> {
+    const outcome = decide(this.#members.charge(cost), attempt);
+    return Array.isArray(outcome) ? this.#describe(outcome) : after(outcome, (all) => this.#describe(all));
+  }
+
+  /** @internal */
+  protected adjustTokens(verb: 'refund' | 'penalize', cost: Costs): MaybeAsync<boolean> {
+    return this.#adjustEach(verb, this.#members.charge(cost).costs);
+  }
+
+  /** @internal */
+  protected adjustAll(verb: 'pause' | 'block' | 'reset', ms: number): MaybeAsync<boolean> {
+    checkAdjustment(verb, ms);
+    return this.#adjustEach(
+      verb,
+      this.#members.gates.map(() => ms),
     );
-    return this instanceof AsyncAllOf ? Promise.all(answers).then(combine) : combine(answers as Decision[]);
   }
 
-  /** @internal */
-  protected costs(cost: Costs): number[] {
-    const each = Array.isArray(cost);
-    if (each && cost.length !== this.#positions) {
-      throw outOfRange('cost', `one number, or one for each of the ${this.#positions} limiters`, cost);
-    }
-    const costs: number[] = [];
-    for (const { positions } of this[MEMBERS]) {
-      let total = 0;
-      for (const position of positions) total += checkAmount('cost', each ? cost[position] : cost);
-      costs.push(total);
-    }
-    return costs;
+  #adjustEach(verb: Adjustment, amounts: readonly number[]): MaybeAsync<boolean> {
+    let outcomes: MaybeAsync<boolean>[] = [];
+    together(() => {
+      outcomes = this.#members.gates.map((gate, position) => adjust(gate, verb, amounts[position]));
+    });
+    return after(gather(outcomes), (applied) => !applied.includes(false));
   }
 
-  /** @internal */
-  protected refundEach(cost: Costs): unknown[] {
-    return this.costs(cost).map((tokens, index) => this[MEMBERS][index].limiter.refund?.(tokens));
+  #describe(verdicts: Verdict[]): JointDecision {
+    const { gates, mentions } = this.#members;
+    const decision = jointDecision(gates, verdicts);
+    if (mentions.length > gates.length)
+      decision.limits = mentions.map(({ position }) => decision.limits[position]);
+    return decision;
   }
 
-  #tightest(): Member {
-    return this[MEMBERS].reduce((least, member) => (member.capacity < least.capacity ? member : least));
+  #tightest(): Rule {
+    const rules = this.#members.gates.map((gate) => gate.rule());
+    return rules.reduce((least, rule) => (rule.capacity < least.capacity ? rule : least));
   }
 }
 
 /** Several in-memory limits as one: all are charged, or none. */
 export class AllOf extends Joint implements Limiter {
-  /** Takes from every limiter if each has its cost. A denial takes nothing. */
+  /** Takes from every member if each has its cost. A denial takes nothing. */
   tryAcquire(cost: Costs = 1): boolean {
-    return tryTakeNow(this[MEMBERS], this.costs(cost), true);
+    return allAllowed(decide(this[CHARGE](cost), TAKE) as Verdict[]);
   }
 
-  /** As `tryAcquire`, with the least `remaining` and the longest times. */
-  consume(cost: Costs = 1): Decision {
-    return combine(takeNow(this[MEMBERS], this.costs(cost), true));
+  /** As `tryAcquire`, with the least `remaining`, the longest times, and each member's own answer. */
+  consume(cost: Costs = 1): JointDecision {
+    return this.judge(cost, TAKE) as JointDecision;
   }
 
-  /** Gives tokens back to every bucket. */
+  /** What `consume` would answer. It takes nothing. */
+  peek(cost: Costs = 1): JointDecision {
+    return this.judge(cost, PEEK) as JointDecision;
+  }
+
+  /** The fewest whole tokens that any member has now. */
+  getAvailableTokens(): number {
+    return this.peek(0).remaining;
+  }
+
+  /** Gives tokens back to every member. */
   refund(cost: Costs = 1): void {
-    this.refundEach(cost);
+    this.adjustTokens('refund', cost);
+  }
+
+  /** Takes tokens from every member, whether or not they are there. */
+  penalize(cost: Costs): void {
+    this.adjustTokens('penalize', cost);
+  }
+
+  /** Pauses every member. */
+  pause(ms: number): void {
+    this.adjustAll('pause', ms);
+  }
+
+  /** Blocks every member. */
+  block(ms: number): void {
+    this.adjustAll('block', ms);
+  }
+
+  /** Fills every member, and lifts its block and pause. */
+  reset(): void {
+    this.adjustAll('reset', 0);
   }
 }
 
-/** Several limits as one, some of them in Redis. It has no `tryAcquire`. */
+/** Several limits as one, some of them in Redis. A change resolves to false if Redis was away for any member. */
 export class AsyncAllOf extends Joint implements AsyncLimiter {
-  /** Takes from every limiter if each has its cost; gives the least `remaining` and the longest times. */
-  async consume(cost: Costs = 1): Promise<Decision> {
-    return combine(await takeSoon(this[MEMBERS], this.costs(cost), true));
+  /** Takes from every member if each has its cost. A denial takes nothing. */
+  async consume(cost: Costs = 1): Promise<JointDecision> {
+    return this.judge(cost, TAKE);
   }
 
-  /** Gives tokens back to every bucket. */
-  async refund(cost: Costs = 1): Promise<void> {
-    await Promise.all(this.refundEach(cost));
+  /** What `consume` would answer. It takes nothing. */
+  async peek(cost: Costs = 1): Promise<JointDecision> {
+    return this.judge(cost, PEEK);
+  }
+
+  /** The fewest whole tokens that any member has now. */
+  async getAvailableTokens(): Promise<number> {
+    return (await this.peek(0)).remaining;
+  }
+
+  /** Gives tokens back to every member. */
+  async refund(cost: Costs = 1): Promise<boolean> {
+    return this.adjustTokens('refund', cost);
+  }
+
+  /** Takes tokens from every member, whether or not they are there. */
+  async penalize(cost: Costs): Promise<boolean> {
+    return this.adjustTokens('penalize', cost);
+  }
+
+  /** Pauses every member. */
+  async pause(ms: number): Promise<boolean> {
+    return this.adjustAll('pause', ms);
+  }
+
+  /** Blocks every member. */
+  async block(ms: number): Promise<boolean> {
+    return this.adjustAll('block', ms);
+  }
+
+  /** Fills every member, and lifts its block and pause. */
+  async reset(): Promise<boolean> {
+    return this.adjustAll('reset', 0);
   }
 }
+
+/** A limiter in memory, which answers at once. A `Pacer` is one too. */
+type SyncMember = Chargeable & { tryAcquire(cost?: number): boolean };
 
 /** Joins limits so that a call is charged to all of them or to none. */
-export function allOf(...limiters: (Limiter | Pacer)[]): AllOf;
+export function allOf(...limiters: SyncMember[]): AllOf;
 /** Joins limits, some of them in Redis, so that a call is charged to all of them or to none. */
-export function allOf(...limiters: (Limiter | Pacer | AsyncLimiter)[]): AsyncAllOf;
+export function allOf(...limiters: Chargeable[]): AsyncAllOf;
 export function allOf(...limiters: unknown[]): AllOf | AsyncAllOf {
-  if (limiters.length === 0) throw new TypeError('allOf needs at least one limiter');
-  const members: Member[] = [];
-  for (let position = 0; position < limiters.length; position++) {
-    const nested = (limiters[position] as Partial<Joint> | null | undefined)?.[MEMBERS];
-    if (nested === undefined) enrol(members, new Member(limiters[position], position));
-    else
-      for (const { limiter, positions } of nested)
-        for (const _ of positions) enrol(members, new Member(limiter, position));
-  }
-  const Kind = members.every(({ word }) => word !== undefined) ? AllOf : AsyncAllOf;
-  return new Kind(members, limiters.length);
-}
-
-/** A bucket that is named twice, such as the key of a sender who is also the recipient, must have both costs at once. */
-function enrol(members: Member[], member: Member): void {
-  const same = members.find((other) => other.isSame(member));
-  if (same === undefined) members.push(member);
-  else same.positions.push(...member.positions);
+  const members = new Members(limiters);
+  return isRemote(members.gates) ? new AsyncAllOf(members) : new AllOf(members);
 }

@@ -1,70 +1,81 @@
 import { checkAmount, outOfRange, wrongType } from './checks.js';
-import { type Clock, detached, systemClock } from './clock.js';
+import { blockThread, type Clock, detached, systemClock } from './clock.js';
+import { Heap, type HeapItem } from './heap.js';
 
 /** How a limiter gets at a manual clock, which may come from another copy of the package. */
-const DRIVER = Symbol.for('atomic-bucket.clock');
+const DRIVER = Symbol.for('atomic-bucket.clock.2');
 /** How often a waiting thread looks whether another has advanced the clock. */
 const POLL_MS = 1;
 const END_NS = 2n ** 62n;
 
-interface Sleeper {
+interface Sleeper extends HeapItem {
   readonly due: bigint;
+  readonly serial: number;
   readonly wake: () => void;
+}
+
+function wakesBefore(one: Sleeper, other: Sleeper): boolean {
+  return one.due === other.due ? one.serial < other.serial : one.due < other.due;
 }
 
 /** One thread's view of a manual clock, and its timers. */
 class Driver implements Clock {
-  readonly read: () => bigint;
-  readonly unitNs = 1;
-  readonly shared: SharedArrayBuffer;
-  readonly #time: BigInt64Array;
-  /** Latest first. */
-  readonly #sleepers: Sleeper[] = [];
+  readonly #time: BigInt64Array<SharedArrayBuffer>;
+  readonly #sleepers = new Heap<Sleeper>(wakesBefore);
+  #serial = 0;
   #poll: NodeJS.Timeout | undefined;
   /** The time as of the last poll, plus this thread's own advances since. */
   #known = 0n;
 
   constructor(shared: SharedArrayBuffer) {
-    const time = new BigInt64Array(shared);
-    this.read = () => Atomics.load(time, 0);
-    this.shared = shared;
-    this.#time = time;
+    this.#time = new BigInt64Array(shared);
   }
 
-  sleep(ns: number, wake: () => void): () => void {
-    let asleep = true;
-    const sleeper: Sleeper = {
-      due: this.read() + BigInt(ns),
-      wake() {
-        asleep = false;
-        wake();
-      },
-    };
-    this.#sleepers.splice(this.#firstDueBy(sleeper.due), 0, sleeper);
+  read(): bigint {
+    return Atomics.load(this.#time, 0);
+  }
+
+  now(): number {
+    return Number(this.read()) / 1e6;
+  }
+
+  wall(): number {
+    // As one number, today's date in nanoseconds would be rounded, perhaps across the end of a window.
+    const ns = this.read();
+    return Number(ns / 1_000_000n) + Math.min(Number(ns % 1_000_000n) / 1e6, 0.999);
+  }
+
+  sleep(ms: number, wake: () => void): () => void {
+    const due = this.read() + toNanoseconds(Math.max(ms, 1e-6));
+    const sleeper: Sleeper = { due, serial: this.#serial++, wake, heapIndex: -1 };
+    this.#sleepers.add(sleeper);
     this.#poll ??= detached(() => setInterval(() => this.#catchUp(), POLL_MS));
     return () => {
-      const index = asleep ? this.#sleepers.indexOf(sleeper, this.#firstDueBy(sleeper.due)) : -1;
-      if (index >= 0) this.#sleepers.splice(index, 1);
+      if (sleeper.heapIndex >= 0) this.#sleepers.remove(sleeper);
       this.#stopPollIfIdle();
     };
   }
 
-  blockMs(): number {
-    return POLL_MS;
+  sleepSync(): void {
+    blockThread(POLL_MS);
+  }
+
+  share(): SharedArrayBuffer {
+    return this.#time.buffer;
   }
 
   /** Stops at each sleeper's time on the way, as real time would. */
   advance(ns: bigint): void {
     let left = ns;
     this.#known += ns;
-    for (let next = this.#sleepers.at(-1); next !== undefined; next = this.#sleepers.at(-1)) {
+    for (let next = this.#sleepers.first; next !== undefined; next = this.#sleepers.first) {
       const gap = next.due - this.read();
       if (gap > left) break;
       if (gap > 0n) {
         Atomics.add(this.#time, 0, gap);
         left -= gap;
       }
-      this.#sleepers.pop();
+      this.#sleepers.remove(next);
       next.wake();
     }
     Atomics.add(this.#time, 0, left);
@@ -76,22 +87,17 @@ class Driver implements Clock {
     const now = this.read();
     if (now === this.#known) return;
     this.#known = now;
-    for (const { wake } of this.#sleepers.splice(0).reverse()) wake();
+    const asleep: Sleeper[] = [];
+    for (let next = this.#sleepers.first; next !== undefined; next = this.#sleepers.first) {
+      this.#sleepers.remove(next);
+      asleep.push(next);
+    }
+    for (const { wake } of asleep) wake();
     this.#stopPollIfIdle();
   }
 
-  #firstDueBy(due: bigint): number {
-    let low = 0;
-    for (let high = this.#sleepers.length; low < high; ) {
-      const middle = (low + high) >> 1;
-      if (this.#sleepers[middle].due > due) low = middle + 1;
-      else high = middle;
-    }
-    return low;
-  }
-
   #stopPollIfIdle(): void {
-    if (this.#poll === undefined || this.#sleepers.length > 0) return;
+    if (this.#poll === undefined || this.#sleepers.size > 0) return;
     clearInterval(this.#poll);
     this.#poll = undefined;
   }
@@ -101,14 +107,14 @@ class Driver implements Clock {
 export class ManualClock {
   readonly #driver = new Driver(new SharedArrayBuffer(8));
 
-  /** A clock at 0. */
+  /** A clock at 0, which fixed windows take for the start of 1970. */
   constructor() {
     Object.defineProperty(this, DRIVER, { value: this.#driver });
   }
 
   /** Milliseconds since the start. */
   now(): number {
-    return Number(this.#driver.read()) / 1e6;
+    return this.#driver.now();
   }
 
   /** Moves forward, rounded to whole nanoseconds. Waits on this thread end as it passes their time. */
@@ -119,7 +125,7 @@ export class ManualClock {
   }
 }
 
-export function toNanoseconds(ms: number): bigint {
+function toNanoseconds(ms: number): bigint {
   if (ms < 1e8) return BigInt(Math.round(ms * 1e6));
   // A product this large would lose digits, so the whole and the fraction go apart.
   return BigInt(Math.floor(ms)) * 1_000_000n + BigInt(Math.round((ms % 1) * 1e6));
@@ -133,7 +139,7 @@ export function chooseClock(option: ManualClock | undefined): Clock {
   return driver;
 }
 
-/** The clock that a handle carries. */
-export function attachClock(shared: SharedArrayBuffer | undefined): Clock {
-  return shared === undefined ? systemClock() : new Driver(shared);
+/** The clock that `Clock.share` described. */
+export function attachClock(shared: SharedArrayBuffer | bigint): Clock {
+  return typeof shared === 'bigint' ? systemClock(shared) : new Driver(shared);
 }

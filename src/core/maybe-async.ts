@@ -21,3 +21,8 @@ export function attempt(work: () => unknown, fail: (error: unknown) => void): vo
     fail(error);
   }
 }
+
+/** `Promise.all`, except that plain values make no promise. */
+export function gather<Value>(values: MaybeAsync<Value>[]): MaybeAsync<Value[]> {
+  return values.some(isThenable) ? (Promise.all(values) as Promise<Value[]>) : (values as Value[]);
+}

@@ -1,158 +1,223 @@
-import type { Word } from '../memory/word.js';
-import { List } from './list.js';
-import { Sleeper } from './sleeper.js';
-import { Waiter } from './waiter.js';
+// Who is waiting for what on this thread. `dispatch.ts` decides who goes.
+//
+// Waiters that need the same gates form a party, and only a party's first waiter can go next. A gate's queue
+// is therefore a queue of parties. A party of an `allOf` sits in the queue of the gate that is holding it up,
+// and moves from queue to queue as one, however many waiters it has.
+import type { Gate } from '../core/gate.js';
+import { Heap, type HeapItem } from '../core/heap.js';
+import { Stint } from './stint.js';
+import { nextSerial, outranks, type Waiter } from './waiter.js';
 
-class Booking extends Waiter {
-  previous: Booking | undefined = undefined;
-  next: Booking | undefined = undefined;
-  readonly cost: number;
-  /** How far its ticket is past the one before. Storing gaps lets one change move all later waiters up. */
-  gap: bigint;
-  readonly run: number;
-  readonly #queue: Queue;
+/** How many waiters there are, and the tokens that they want. */
+export interface Demand {
+  waiters: number;
+  tokens: number;
+}
 
-  constructor(queue: Queue, cost: number, gap: bigint, run: number, signal: AbortSignal | undefined) {
-    super(signal);
-    this.#queue = queue;
-    this.cost = cost;
-    this.gap = gap;
-    this.run = run;
+/** What keeps a limiter's queues. */
+export interface QueueOwner {
+  waiting: number;
+  /** An estimate, which is 0 in memory and before the first reply. */
+  roundTripMs: number;
+  /** Told when no party needs the queue any more. */
+  retire(queue: Queue): void;
+}
+
+/** The most waiters that go to a remote store together before any has been refused. */
+const FIRST_ROUND_SIZE = 512;
+
+function seatOutranks(one: Seat, other: Seat): boolean {
+  return outranks(one.party.first as Waiter, other.party.first as Waiter);
+}
+
+/** The parties that are waiting for one gate. */
+export class Queue implements Demand {
+  readonly owner: QueueOwner;
+  readonly key: string;
+  readonly limitId: string;
+  readonly stint: Stint;
+  readonly seats = new Heap<Seat>(seatOutranks);
+  /** The party that needs this gate alone. */
+  soleParty: Party | undefined = undefined;
+  /** The parties that need this gate first and others after it, by the serial numbers of their queues. */
+  jointParties: Map<string, Party> | undefined = undefined;
+  /** Unique on this thread. */
+  readonly serial: number = nextSerial();
+  /** How many parties need this gate, seated here or not. */
+  parties = 0;
+  /** The demand of the seated parties. */
+  waiters = 0;
+  tokens = 0;
+  /** No seated waiter has a lower priority. */
+  lowestPriority = Infinity;
+  /** The round that has takes on their way to this gate's store. */
+  round: object | undefined = undefined;
+  /** Whether the limit was changed meanwhile, which outdates that round's refusals. */
+  changedInRound = false;
+  roundSize = FIRST_ROUND_SIZE;
+
+  constructor(owner: QueueOwner, gate: Gate) {
+    this.owner = owner;
+    this.key = String(gate.key);
+    this.limitId = gate.limitId;
+    this.stint = new Stint(gate.host.clock);
   }
 
-  withdraw(): void {
-    this.#queue.cancel(this);
+  get first(): Party | undefined {
+    return this.seats.first?.party;
+  }
+
+  /** The demand that a new waiter of `party` would have ahead of it here. */
+  demandAhead(priority: number, party?: Party): Demand {
+    const own = party?.seats.find((seat) => seat.queue === this);
+    const waiters = this.waiters + (own === undefined ? 0 : own.party.waiters.size - own.waiters);
+    if (priority <= Math.min(this.lowestPriority, party?.lowestPriority ?? Infinity)) {
+      return { waiters, tokens: this.tokens + (own === undefined ? 0 : own.wanted - own.tokens) };
+    }
+    const isAhead = (waiter: Waiter): boolean => waiter.priority >= priority;
+    const wantedBy = ({ party, position }: Seat): number =>
+      party.waiters.sumFront(isAhead, (waiter) => waiter.costs[position]);
+    const others = this.seats.sumFront(
+      (seat) => isAhead(seat.party.first as Waiter),
+      (seat) => (seat === own ? 0 : seat.isSlowest ? wantedBy(seat) : seat.tokens),
+    );
+    return { waiters, tokens: others + (own === undefined ? 0 : wantedBy(own)) };
   }
 }
 
-/**
- * This thread's waiters on one word, in order. Bookings with no stranger's between them form a run,
- * and only those of the latest run can give their tokens back: the strangers' tickets cannot be moved.
- */
-export class Queue extends Sleeper {
-  readonly #word: Word;
-  readonly #bookings = new List<Booking>();
-  /** The ticket that the first waiter's gap counts from. */
-  #base = 0n;
-  #lastTicket = 0n;
-  /** The latest ticket, if known. After a refund it need not be the last one. */
-  #latestTicket: bigint | undefined = 0n;
-  #inTicketOrder = true;
-  #run = 0;
-  #firstOfRun: Booking | undefined;
-  /** The word before the latest run, while none of that run has been served. */
-  #runStart: bigint | undefined;
-  /** The word as this thread left it. */
-  #expected: bigint | undefined;
+/** A party's need of one gate. While the party sits in that gate's queue, this is its entry. */
+export class Seat implements HeapItem, Demand {
+  readonly party: Party;
+  readonly queue: Queue;
+  /** Which of the party's gates it is for. */
+  readonly position: number;
+  /** Whether this gate is the slowest to make the party's costs. */
+  readonly isSlowest: boolean;
+  heapIndex = -1;
+  isChosen = false;
+  /** The tokens that the whole party wants of this gate. */
+  wanted = 0;
+  /** What it adds to its queue's demand. */
+  waiters = 0;
+  tokens = 0;
+  /** How long the party's first waiter has had to wait for this gate. */
+  waitedForMs = 0;
 
-  constructor(word: Word) {
-    super(word.core.clock);
-    this.#word = word;
+  constructor(party: Party, queue: Queue, position: number, isSlowest: boolean) {
+    this.party = party;
+    this.queue = queue;
+    this.position = position;
+    this.isSlowest = isSlowest;
   }
 
-  get size(): number {
-    return this.#bookings.size;
+  /** Brings the queue up to date with the party. */
+  update(): void {
+    const { party, queue } = this;
+    const first = this.isChosen ? party.first : undefined;
+    if (first === undefined) {
+      if (this.heapIndex >= 0) queue.seats.remove(this);
+    } else if (this.heapIndex < 0) queue.seats.add(this);
+    else queue.seats.reorder(this);
+    // Behind its first waiter, a party is held up by its slowest gate, and others may pass it at the rest.
+    const waiters = first === undefined ? 0 : this.isSlowest ? party.waiters.size : 1;
+    const tokens = first === undefined ? 0 : this.isSlowest ? this.wanted : first.costs[this.position];
+    const isEmpty = queue.seats.size === 0;
+    queue.waiters += waiters - this.waiters;
+    queue.tokens = isEmpty ? 0 : queue.tokens + (tokens - this.tokens);
+    queue.lowestPriority = isEmpty ? Infinity : Math.min(queue.lowestPriority, party.lowestPriority);
+    this.waiters = waiters;
+    this.tokens = tokens;
+  }
+}
+
+function slowestOf({ gates, costs }: Waiter): number {
+  if (gates.length === 1) return 0;
+  const times = gates.map((gate, position) => (costs[position] * gate.rule().per) / gate.rule().rate || 0);
+  return times.indexOf(Math.max(...times));
+}
+
+/** The waiters that need one set of gates. */
+export class Party {
+  readonly seats: readonly Seat[];
+  /** Those whose takes are on their way to a store are not in here. */
+  readonly waiters = new Heap<Waiter>(outranks);
+  lowestPriority = Infinity;
+  /** All its waiters, wherever they are. */
+  size = 0;
+  /** Set while the party is asleep. */
+  cancelSleep: (() => void) | undefined = undefined;
+  readonly #id: string;
+
+  /** The party that needs these queues, if there is one. */
+  static find(queues: readonly Queue[]): Party | undefined {
+    return queues.length === 1 ? queues[0].soleParty : queues[0].jointParties?.get(idOf(queues));
   }
 
-  /** Whole units until the last waiter's turn. */
-  backlog(unitNs: number): number {
-    this.#latestTicket ??= this.#inTicketOrder ? this.#lastTicket : this.#findLatestTicket();
-    return this.#word.waitFor(this.#latestTicket, unitNs);
+  constructor(queues: readonly Queue[], founder: Waiter) {
+    const slowest = slowestOf(founder);
+    this.seats = queues.map((queue, position) => new Seat(this, queue, position, position === slowest));
+    this.seats[slowest].isChosen = true;
+    this.#id = queues.length === 1 ? '' : idOf(queues);
+    for (const queue of queues) if (queue.parties++ === 0) queue.stint.resume(queue.stint.clock.now());
+    if (queues.length === 1) queues[0].soleParty = this;
+    else queues[0].jointParties = (queues[0].jointParties ?? new Map()).set(this.#id, this);
   }
 
-  /** Adds a waiter for the booking that the kernel has just made. */
-  add(cost: number, signal: AbortSignal | undefined): Promise<void> {
-    const { kernel } = this.#word.core;
-    const before = kernel.wordBefore();
-    if (before !== this.#expected) {
-      this.#run++;
-      this.#runStart = before;
-      this.#firstOfRun = undefined;
+  get first(): Waiter | undefined {
+    return this.waiters.first;
+  }
+
+  enrol(waiter: Waiter): void {
+    this.#count(1);
+    this.lowestPriority = Math.min(this.lowestPriority, waiter.priority);
+    this.lineUp(waiter);
+  }
+
+  /** Removes a waiter for good. The last one ends the party. */
+  dismiss(waiter: Waiter): void {
+    if (waiter.heapIndex >= 0) this.stepOut(waiter);
+    this.#count(-1);
+    if (this.size > 0) return;
+    this.stopSleeping();
+    const { queue } = this.seats[0];
+    if (this.seats.length === 1) queue.soleParty = undefined;
+    else queue.jointParties?.delete(this.#id);
+    for (const { queue } of this.seats) if (--queue.parties === 0) queue.owner.retire(queue);
+  }
+
+  lineUp(waiter: Waiter): void {
+    this.waiters.add(waiter);
+    this.#want(waiter, 1);
+  }
+
+  stepOut(waiter: Waiter): void {
+    this.waiters.remove(waiter);
+    this.#want(waiter, -1);
+  }
+
+  stopSleeping(): void {
+    this.cancelSleep?.();
+    this.cancelSleep = undefined;
+  }
+
+  #want({ costs }: Waiter, sign: number): void {
+    for (const seat of this.seats) {
+      seat.wanted = this.waiters.size === 0 ? 0 : seat.wanted + sign * costs[seat.position];
+      seat.update();
     }
-    this.#expected = kernel.wordAfter();
-    // After a refund a later booking can have an earlier ticket. It still waits its turn.
-    const ticket = kernel.lastTicket();
-    const gap = ticket - this.#lastTicket;
-    this.#lastTicket = ticket;
-    if (gap < 0n) this.#inTicketOrder = false;
-    if (this.#latestTicket !== undefined && ticket > this.#latestTicket) this.#latestTicket = ticket;
-    const booking = new Booking(this, cost, gap, this.#run, signal);
-    this.#bookings.push(booking);
-    this.#firstOfRun ??= booking;
-    return booking.promise;
   }
 
-  /** Notes that the kernel has just moved the word for this thread, without booking anything. */
-  followWord(): void {
-    const { kernel } = this.#word.core;
-    if (kernel.wordBefore() === this.#expected) this.#expected = kernel.wordAfter();
-  }
-
-  cancel(booking: Booking): void {
-    const { next } = booking;
-    const returned = booking.run === this.#run ? this.#giveBack(booking.cost) : 0n;
-    this.#remove(booking);
-    this.#latestTicket = undefined;
-    if (next === undefined) this.#lastTicket -= booking.gap;
-    else {
-      next.gap += booking.gap;
-      this.#moveUp(next, returned);
+  /** A waiter counts once for a limiter, even if it needs several of its gates. */
+  #count(change: number): void {
+    this.size += change;
+    for (const { queue, position } of this.seats) {
+      const isFirst =
+        position === 0 || this.seats.findIndex((seat) => seat.queue.owner === queue.owner) === position;
+      if (isFirst) queue.owner.waiting += change;
     }
-    if (this.size === 0) this.wake();
   }
+}
 
-  /** Cancels a reservation that left the word at `after`, if this thread's waiters are all that is behind it. */
-  cancelAhead(after: bigint, cost: number): boolean {
-    const first = this.#firstOfRun;
-    if (after !== this.#runStart || first === undefined) return false;
-    const returned = this.#giveBack(cost, after);
-    this.#latestTicket = undefined;
-    this.#runStart = after - returned;
-    this.#moveUp(first, returned);
-    return true;
-  }
-
-  protected serve(): void {
-    const { clock, waits } = this.#word.core;
-    for (let first = this.#bookings.first; first !== undefined; first = this.#bookings.first) {
-      const ticket = this.#base + first.gap;
-      const units = this.#word.waitFor(ticket, clock.unitNs);
-      if (units > 0) {
-        this.sleep(units);
-        return;
-      }
-      this.#base = ticket;
-      if (first.run === this.#run) this.#runStart = undefined;
-      this.#remove(first);
-      first.grant();
-    }
-    if (waits?.queueOf(this.#word) === this) waits.queues.delete(this.#word.id());
-  }
-
-  #remove(booking: Booking): void {
-    if (booking === this.#firstOfRun) this.#firstOfRun = booking.next;
-    this.#bookings.remove(booking);
-  }
-
-  #findLatestTicket(): bigint {
-    let [ticket, latest] = [this.#base, 0n];
-    for (let booking = this.#bookings.first; booking !== undefined; booking = booking.next) {
-      ticket += booking.gap;
-      if (ticket > latest) latest = ticket;
-    }
-    return latest;
-  }
-
-  #giveBack(cost: number, end?: bigint): bigint {
-    const expected = this.#expected as bigint;
-    const returned = this.#word.cancel(expected, cost, end);
-    this.#expected = expected - returned;
-    return returned;
-  }
-
-  #moveUp(from: Booking, steps: bigint): void {
-    from.gap -= steps;
-    this.#lastTicket -= steps;
-    if (from === this.#bookings.first) this.wakeSoon();
-  }
+function idOf(queues: readonly Queue[]): string {
+  return queues.map(({ serial }) => serial).join();
 }

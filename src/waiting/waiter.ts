@@ -1,76 +1,70 @@
-import { RateLimitError } from '../core/rate-limit-error.js';
+import type { Clock } from '../core/clock.js';
+import type { Charge, Gate, Verdict } from '../core/gate.js';
+import type { HeapItem } from '../core/heap.js';
 
-/** Shared by every `acquire` that does not have to wait. */
-export const GRANTED_NOW: Promise<void> = Promise.resolve();
+// The ESM and CJS builds may share queues, so they number waiters and queues from one count.
+const registry = globalThis as { [key: symbol]: { count: number } | undefined };
+const SERIALS = Symbol.for('atomic-bucket.serials');
 
-/** One listener serves all the waits on a signal: Node warns above ten, and removes each by a search. */
-const waitersBySignal = new WeakMap<AbortSignal, Set<Waiter>>();
-
-/** All are rejected before any gives up its place, or one that leaves could let the next through. */
-function abortAll(this: AbortSignal): void {
-  const waiters = [...(waitersBySignal.get(this) ?? [])];
-  for (const waiter of waiters) waiter.reject(this.reason);
-  for (const waiter of waiters.reverse()) waiter.withdraw();
+export function nextSerial(): number {
+  registry[SERIALS] ??= { count: 0 };
+  return registry[SERIALS].count++;
 }
 
-/** A pending `acquire`. */
-export abstract class Waiter {
-  readonly promise: Promise<void>;
-  settled = false;
-  readonly #signal: AbortSignal | undefined;
-  #resolve!: () => void;
+/** Waiters go by priority, and then by arrival. */
+export function outranks(one: Waiter, other: Waiter): boolean {
+  return one.priority === other.priority ? one.arrival < other.arrival : one.priority > other.priority;
+}
+
+/** A call of `acquire` that has not had its answer. */
+export class Waiter implements Charge, HeapItem {
+  readonly gates: readonly Gate[];
+  readonly costs: readonly number[];
+  readonly priority: number;
+  readonly arrival = nextSerial();
+  readonly promise: Promise<Verdict[] | undefined>;
+  /** The clock of its deadline. */
+  readonly clock: Clock;
+  readonly timeoutMs: number;
+  readonly deadline: number;
+  heapIndex = -1;
+  hasEnded = false;
+  /** Set until a remote store has said that the waiter must wait. Its deadline spares it that first answer. */
+  isUnjudged = false;
+  /** Stops listening to the signal. */
+  unwatch: (() => void) | undefined = undefined;
+  cancelDeadline: (() => void) | undefined = undefined;
+  readonly #wantsVerdicts: boolean;
+  #resolve!: (verdicts: Verdict[] | undefined) => void;
   #reject!: (reason: unknown) => void;
 
-  constructor(signal: AbortSignal | undefined) {
+  constructor({ gates, costs }: Charge, priority: number, timeoutMs: number, wantsVerdicts: boolean) {
+    this.gates = gates;
+    this.costs = costs;
+    this.priority = priority;
+    this.clock = gates[0].host.clock;
+    this.timeoutMs = timeoutMs;
+    this.deadline = timeoutMs === Infinity ? Infinity : this.clock.now() + timeoutMs;
+    this.#wantsVerdicts = wantsVerdicts;
     this.promise = new Promise((resolve, reject) => {
       this.#resolve = resolve;
       this.#reject = reject;
     });
-    this.#signal = signal;
-    if (signal === undefined) return;
-    const waiters = waitersBySignal.get(signal);
-    if (waiters !== undefined) waiters.add(this);
-    else {
-      waitersBySignal.set(signal, new Set([this]));
-      signal.addEventListener('abort', abortAll);
-    }
   }
 
-  /** Gives up the waiter's place. */
-  abstract withdraw(): void;
-
-  grant(): void {
-    this.#settle();
-    this.#resolve();
+  grant(verdicts: Verdict[]): void {
+    this.#end();
+    this.#resolve(this.#wantsVerdicts ? verdicts : undefined);
   }
 
   reject(reason: unknown): void {
-    this.#settle();
+    this.#end();
     this.#reject(reason);
   }
 
-  abort(reason: unknown): void {
-    if (this.settled) return;
-    this.reject(reason);
-    this.withdraw();
+  #end(): void {
+    this.hasEnded = true;
+    this.unwatch?.();
+    this.cancelDeadline?.();
   }
-
-  #settle(): void {
-    this.settled = true;
-    const signal = this.#signal;
-    if (signal === undefined) return;
-    const waiters = waitersBySignal.get(signal);
-    waiters?.delete(this);
-    if (waiters?.size !== 0) return;
-    waitersBySignal.delete(signal);
-    signal.removeEventListener('abort', abortAll);
-  }
-}
-
-/** Says why a wait of `waitMs` is refused: it is endless, the queue is full, or it passes the timeout. */
-export function refusal(cost: unknown, waitMs: number, timeoutMs: number, fullAt?: number): RateLimitError {
-  if (waitMs === Infinity)
-    return new RateLimitError(`A cost of ${cost} is above the capacity, so it can never fit`, waitMs);
-  if (fullAt !== undefined) return new RateLimitError(`The queue is full: maxQueue is ${fullAt}`, waitMs);
-  return new RateLimitError(`The wait would be ${waitMs} ms, and timeoutMs is ${timeoutMs}`, waitMs);
 }

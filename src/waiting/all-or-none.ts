@@ -1,0 +1,204 @@
+// Charging several gates so that all pay or none does.
+import type { Attempt, Charge, Gate, RemoteStore, Verdict } from '../core/gate.js';
+import { PEEK } from '../core/gate.js';
+import type { MaybeAsync } from '../core/maybe-async.js';
+
+const PEEK_AND_BLOCK: Attempt = { takes: false, blocks: true, claim: undefined };
+
+/** Stands for a remote gate that a waiter did not ask, because a gate in memory had refused already. */
+const NOT_ASKED: Verdict = {
+  allowed: true,
+  remaining: 0,
+  retryAfterMs: 0,
+  resetAfterMs: 0,
+  reason: undefined,
+  waitMs: 0,
+  turnMs: 0,
+  moreAfterMs: 0,
+  undo() {},
+};
+
+export function allAllowed(verdicts: readonly Verdict[]): boolean {
+  for (let index = 0; index < verdicts.length; index++) if (!verdicts[index].allowed) return false;
+  return true;
+}
+
+export function isRemote(gates: readonly Gate[]): boolean {
+  for (let index = 0; index < gates.length; index++) if (gates[index].host.store !== undefined) return true;
+  return false;
+}
+
+/** Mends a lost race. A store that is away keeps the tokens and reports the outage itself. */
+export function undoAll(verdicts: readonly Verdict[]): Promise<unknown> {
+  return Promise.allSettled(verdicts.toReversed().map((verdict) => verdict.undo()));
+}
+
+/** The verdict of a gate whose take was undone. */
+function asUndone(verdict: Verdict, cost: number): Verdict {
+  const { remaining, resetAfterMs, moreAfterMs, degraded } = verdict;
+  return { ...NOT_ASKED, remaining: remaining + Math.floor(cost), resetAfterMs, moreAfterMs, degraded };
+}
+
+function peekingFor({ claim }: Attempt): Attempt {
+  return claim === undefined ? PEEK : { takes: false, blocks: false, claim };
+}
+
+/** A key that is blocked starts no second block, so the longest block goes first. */
+function startBlocks({ gates, costs }: Charge, verdicts: Verdict[]): void {
+  const blockMsAt = (index: number): number =>
+    verdicts[index].reason === 'short' ? gates[index].rule().blockMs : 0;
+  const blocking = [...verdicts.keys()].filter((index) => blockMsAt(index) > 0);
+  for (const index of blocking.sort((one, other) => Math.sign(blockMsAt(other) - blockMsAt(one)) || 0)) {
+    const verdict = gates[index].decide(costs[index], PEEK_AND_BLOCK) as Verdict;
+    if (!verdict.allowed) verdicts[index] = verdict;
+  }
+}
+
+/** Takes from one gate after another, and undoes them all if one refuses or throws. */
+function takeEach({ gates, costs }: Charge, attempt: Attempt, verdicts: Verdict[]): void {
+  let taken = 0;
+  try {
+    for (; taken < gates.length; taken++) {
+      verdicts[taken] = gates[taken].decide(costs[taken], attempt) as Verdict;
+      if (!verdicts[taken].allowed) break;
+    }
+  } finally {
+    for (let index = taken === gates.length ? -1 : taken - 1; index >= 0; index--) {
+      verdicts[index].undo();
+      verdicts[index] = asUndone(verdicts[index], costs[index]);
+    }
+  }
+}
+
+/** Looking before taking leaves an undo only to a race. The first gate needs no look: nothing is taken before it. */
+function decideInMemory(charge: Charge, attempt: Attempt): Verdict[] {
+  const { gates, costs } = charge;
+  if (gates.length === 1) return [gates[0].decide(costs[0], attempt) as Verdict];
+  const peeking = peekingFor(attempt);
+  const verdicts = new Array<Verdict>(gates.length);
+  let restFit = true;
+  for (let index = 1; index < gates.length; index++) {
+    verdicts[index] = gates[index].decide(costs[index], peeking) as Verdict;
+    restFit &&= verdicts[index].allowed;
+  }
+  if (restFit && attempt.takes) takeEach(charge, attempt, verdicts);
+  else if (gates.length > 0) {
+    verdicts[0] = gates[0].decide(costs[0], peeking) as Verdict;
+    if (attempt.blocks && !allAllowed(verdicts)) startBlocks(charge, verdicts);
+  }
+  return verdicts;
+}
+
+/** The gates of a charge that are kept in one place. */
+interface Part extends Charge {
+  readonly store: RemoteStore | undefined;
+  /** Where each gate is in the whole charge. */
+  readonly positions: number[];
+  readonly gates: Gate[];
+  readonly costs: number[];
+}
+
+/** The first part is that in memory, which may be empty. */
+function splitByPlace({ gates, costs }: Charge): Part[] {
+  const parts: Part[] = [{ store: undefined, positions: [], gates: [], costs: [] }];
+  for (const [position, gate] of gates.entries()) {
+    const { store } = gate.host;
+    if (!parts.some((part) => part.store === store))
+      parts.push({ store, positions: [], gates: [], costs: [] });
+    const part = parts.find((each) => each.store === store) as Part;
+    part.positions.push(position);
+    part.gates.push(gate);
+    part.costs.push(costs[position]);
+  }
+  return parts;
+}
+
+/** A charge whose gates are in several places, and their verdicts so far. */
+class SpreadCharge {
+  readonly verdicts: Verdict[];
+  readonly memory: Part;
+  readonly remote: Part[];
+  readonly #taken: Part[] = [];
+
+  constructor(charge: Charge) {
+    this.verdicts = charge.gates.map(() => NOT_ASKED);
+    [this.memory, ...this.remote] = splitByPlace(charge);
+  }
+
+  askMemory(attempt: Attempt): boolean {
+    return this.#note(this.memory, attempt, decideInMemory(this.memory, attempt));
+  }
+
+  /** Asks all the stores at once. If one fails, the others' takes are undone before the error is thrown. */
+  async askStores(attempt: Attempt): Promise<boolean> {
+    const outcomes = await Promise.allSettled(
+      this.remote.map(async (part) => {
+        const needs = attempt.claim?.needs;
+        const claim = attempt.claim && {
+          ...attempt.claim,
+          needs: needs && part.positions.map((at) => needs[at]),
+        };
+        const store = part.store as RemoteStore;
+        this.#note(part, attempt, await store.decide(part.gates, part.costs, { ...attempt, claim }));
+      }),
+    );
+    const failure = outcomes.find((outcome) => outcome.status === 'rejected');
+    if (failure === undefined) return allAllowed(this.verdicts);
+    await this.undo();
+    throw failure.reason;
+  }
+
+  async undo(): Promise<void> {
+    const { verdicts } = this;
+    const undone = undoAll(this.#taken.flatMap(({ positions }) => positions.map((at) => verdicts[at])));
+    for (const { positions, costs } of this.#taken.splice(0)) {
+      for (const [index, at] of positions.entries()) verdicts[at] = asUndone(verdicts[at], costs[index]);
+    }
+    await undone;
+  }
+
+  #note(part: Part, attempt: Attempt, verdicts: Verdict[]): boolean {
+    for (const [index, at] of part.positions.entries()) this.verdicts[at] = verdicts[index];
+    const allowed = allAllowed(verdicts);
+    if (allowed && attempt.takes) this.#taken.push(part);
+    return allowed;
+  }
+}
+
+/** Memory is taken last, so that a flood of calls that a store refuses holds none of its tokens. */
+async function decideSpread(spread: SpreadCharge, attempt: Attempt): Promise<Verdict[]> {
+  const looking = attempt.blocks ? PEEK_AND_BLOCK : PEEK;
+  const mayTake = spread.askMemory(looking) && attempt.takes;
+  if (!mayTake || spread.remote.length > 1) {
+    if (!(await spread.askStores(looking)) || !mayTake) return spread.verdicts;
+  }
+  let paid = false;
+  try {
+    paid = (await spread.askStores(attempt)) && spread.askMemory(attempt);
+  } finally {
+    if (!paid) await spread.undo();
+  }
+  return spread.verdicts;
+}
+
+/** A waiter takes from memory first, so that no more waiters go to a store than memory has tokens for. */
+function decideSpreadForWaiter(spread: SpreadCharge, attempt: Attempt): MaybeAsync<Verdict[]> {
+  if (!spread.askMemory(attempt)) return spread.verdicts;
+  return spread.askStores(attempt).then(async (paid) => {
+    if (!paid) await spread.undo();
+    return spread.verdicts;
+  });
+}
+
+/** Each gate's verdict. Tokens were taken only if `attempt.takes` and all allow. Nothing is counted. */
+export function allOrNone(charge: Charge, attempt: Attempt): MaybeAsync<Verdict[]> {
+  const { gates, costs } = charge;
+  if (!isRemote(gates)) return decideInMemory(charge, attempt);
+  const { store } = gates[0].host;
+  if (gates.every(({ host }) => host.store === store))
+    return (store as RemoteStore).decide(gates, costs, attempt);
+  return (attempt.claim === undefined ? decideSpread : decideSpreadForWaiter)(
+    new SpreadCharge(charge),
+    attempt,
+  );
+}

@@ -1,0 +1,70 @@
+import { setImmediate } from 'node:timers';
+import { detached } from '../core/clock.js';
+import type { Gate, Host, Queues } from '../core/gate.js';
+import type { Key } from '../core/types.js';
+import { together, wake } from './dispatch.js';
+import { Queue, type QueueOwner } from './queue.js';
+
+/** The queues of one limiter on this thread. A gate that nobody waits for has none. */
+export class LimiterQueues implements Queues, QueueOwner {
+  waiting = 0;
+  roundTripMs = 0;
+  /** Each key has a queue for each of its limits. */
+  readonly #byKey = new Map<string, Queue[]>();
+  #retiring: Set<Queue> | undefined;
+
+  static of(host: Host): LimiterQueues {
+    host.queues ??= new LimiterQueues();
+    return host.queues as LimiterQueues;
+  }
+
+  /** The gate's queue, if it has one. */
+  static find({ host, key, limitId }: Gate): Queue | undefined {
+    return (host.queues as LimiterQueues | undefined)?.lookUp(key, limitId);
+  }
+
+  lookUp(key: Key, limitId: string): Queue | undefined {
+    return this.#byKey.get(String(key))?.find((queue) => queue.limitId === limitId);
+  }
+
+  /** The gate's queue. A new one lasts to the end of this turn of the event loop, unless a party needs it. */
+  open(gate: Gate): Queue {
+    let queue = this.lookUp(gate.key, gate.limitId);
+    if (queue === undefined) {
+      queue = new Queue(this, gate);
+      this.#byKey.set(queue.key, [queue].concat(this.#byKey.get(queue.key) ?? []));
+      this.retire(queue);
+    }
+    return queue;
+  }
+
+  /** Keeps the queue to the end of this turn of the event loop, so that a caller in a loop never finds it gone. */
+  retire(queue: Queue): void {
+    if (this.#retiring === undefined) {
+      this.#retiring = new Set();
+      detached(() => setImmediate(() => this.#dropUnused()));
+    }
+    this.#retiring.add(queue);
+  }
+
+  wake(key?: Key): void {
+    const queues = key === undefined ? [...this.#byKey.values()].flat() : this.#byKey.get(String(key));
+    if (queues === undefined) return;
+    together(() => {
+      for (const queue of queues) {
+        queue.changedInRound = queue.round !== undefined;
+        wake(queue);
+      }
+    });
+  }
+
+  #dropUnused(): void {
+    for (const queue of this.#retiring ?? []) {
+      if (queue.parties > 0) continue;
+      const rest = this.#byKey.get(queue.key)?.filter((other) => other !== queue) ?? [];
+      if (rest.length === 0) this.#byKey.delete(queue.key);
+      else this.#byKey.set(queue.key, rest);
+    }
+    this.#retiring = undefined;
+  }
+}
