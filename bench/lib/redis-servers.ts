@@ -1,7 +1,7 @@
 import { type ChildProcess, spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
-import { createServer } from 'node:net';
+import { connect, createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -10,6 +10,8 @@ import { Redis } from 'ioredis';
 // The tests start their servers from here too.
 
 export const HOST = '127.0.0.1';
+/** The server program. `npm run test:redis` sets it to each of several versions. */
+export const SERVER: string = process.env.REDIS_SERVER ?? 'redis-server';
 
 export function isInstalled(program: string): boolean {
   return spawnSync(program, ['--version']).status === 0;
@@ -63,7 +65,7 @@ export class Server {
   #child!: ChildProcess;
   readonly #killOnExit = (): boolean => this.#child.kill('SIGKILL');
 
-  static async start({ program = 'redis-server', config, flags = [] }: ServerOptions): Promise<Server> {
+  static async start({ program = SERVER, config, flags = [] }: ServerOptions): Promise<Server> {
     const server = new Server();
     server.port = await freePort();
     const file = join(server.#folder, 'server.conf');
@@ -112,8 +114,8 @@ export class Server {
   }
 }
 
-export function startSingle(program?: string): Promise<Server> {
-  return Server.start({ program, config: ['save ""'] });
+export function startSingle(program?: string, config: string[] = []): Promise<Server> {
+  return Server.start({ program, config: ['save ""', ...config] });
 }
 
 function group(servers: Server[]): Group {
@@ -124,14 +126,21 @@ function group(servers: Server[]): Group {
 export async function startCluster(size = 3): Promise<Group> {
   const busPorts: number[] = [];
   const servers: Server[] = [];
+  // Before version 7, a node's bus is always 10,000 ports above the node.
+  const choosesBusPort = !/ v=[56]\./.test(spawnSync(SERVER, ['--version']).stdout.toString());
   while (servers.length < size) {
-    busPorts.push(await freePort());
-    const config = ['save ""', 'cluster-enabled yes', `cluster-port ${busPorts.at(-1)}`];
-    servers.push(await Server.start({ config: [...config, 'cluster-require-full-coverage no'] }));
+    const busPort = await freePort();
+    const config = ['save ""', 'cluster-enabled yes', 'cluster-require-full-coverage no'];
+    const server = await Server.start({
+      config: choosesBusPort ? [...config, `cluster-port ${busPort}`] : config,
+    });
+    servers.push(server);
+    busPorts.push(choosesBusPort ? busPort : server.port + 10_000);
   }
   const edge = (index: number): number => Math.round((index * 16_384) / size);
   for (const [index, { admin }] of servers.entries()) {
-    await admin.call('CLUSTER', 'ADDSLOTSRANGE', edge(index), edge(index + 1) - 1);
+    const slots = Array.from({ length: edge(index + 1) - edge(index) }, (_, slot) => edge(index) + slot);
+    await admin.call('CLUSTER', ['ADDSLOTS', ...slots]);
     await admin.call('CLUSTER', 'SET-CONFIG-EPOCH', index + 1);
     for (let other = 0; other < index; other++) {
       await admin.call('CLUSTER', 'MEET', HOST, servers[other].port, busPorts[other]);
@@ -141,6 +150,37 @@ export async function startCluster(size = 3): Promise<Group> {
     await until(async () => /state:ok[\s\S]*slots_ok:16384/.test(await admin.cluster('INFO')));
   }
   return group(servers);
+}
+
+function isListening(port: number): Promise<boolean> {
+  const socket = connect(port, HOST);
+  return once(socket, 'connect')
+    .then(
+      () => true,
+      () => false,
+    )
+    .finally(() => socket.destroy());
+}
+
+/** Three servers behind twemproxy, which spreads keys over them and shows one address. */
+export async function startTwemproxy(): Promise<Group & { port: number }> {
+  const servers = [await startSingle(), await startSingle(), await startSingle()];
+  const [port, statsPort] = [await freePort(), await freePort()];
+  const folder = mkdtempSync(join(tmpdir(), 'atomic-bucket-'));
+  const file = join(folder, 'proxy.yml');
+  const pool = ['pool:', `  listen: ${HOST}:${port}`, '  redis: true', '  hash: murmur', '  servers:'];
+  writeFileSync(file, [...pool, ...servers.map((server) => `   - ${HOST}:${server.port}:1`), ''].join('\n'));
+  const child = spawn('nutcracker', ['-c', file, '-a', HOST, '-s', `${statsPort}`], { stdio: 'ignore' });
+  const kill = (): boolean => child.kill('SIGKILL');
+  process.on('exit', kill);
+  await until(() => isListening(port));
+  const stop = (): Promise<unknown> => {
+    process.off('exit', kill);
+    kill();
+    rmSync(folder, { recursive: true });
+    return group(servers).stop();
+  };
+  return { port, servers, stop };
 }
 
 /** A master, its replica, and a sentinel that knows both as `main`. */

@@ -1,17 +1,68 @@
-import { inspect } from 'node:util';
-import type { Level, Scale } from './scale.js';
-import { FRACTION_UNITS, type Reply, UNREADABLE, type Verb } from './script.js';
+import type { Attempt } from '../core/gate.js';
+import { unreadableValue } from './faults.js';
+import { BucketScale, TableBucketScale } from './forms.js';
+import { UNREADABLE } from './generated/script.js';
+import { Names } from './names.js';
+import { type Call, FIRST_READING, type Part, type Reading, type Reply, readingAt } from './protocol.js';
+import type { Moment } from './scale.js';
 
-/** One thing to do to one bucket. */
-export interface Call {
-  readonly key: string;
-  readonly verb: Verb;
-  readonly scale: Scale;
-  /** In steps. */
-  readonly cost: number;
-  readonly bound: number;
-  /** Told the outcome, once. Must not throw. */
-  settle(outcome: Level | Error): void;
+/** Whether the script's short cut can serve the call. */
+function isPlainTake({ verb, parts, attempt }: Call): boolean {
+  const { scale, cost, most } = parts[0];
+  if (!(verb === 'decide' && parts.length === 1 && scale instanceof TableBucketScale)) return false;
+  const startsBlocks = attempt.blocks || scale.rule.blockMs === 0;
+  const isTake = attempt.takes && attempt.claim === undefined && most === undefined;
+  return isTake && startsBlocks && cost > 0 && cost <= scale.capacity;
+}
+
+/** The first of the parts that has the same user key as the one at `index`. */
+function firstWithKey(parts: readonly Part[], index: number): number {
+  let first = 0;
+  while (first < index && parts[first].key !== parts[index].key) first++;
+  return first;
+}
+
+/** Whether the call needs each key's token bucket beside its record. A reset may have to end its pause. */
+function touchesBucket({ verb, parts }: Call): boolean {
+  for (const { scale } of parts) if (scale instanceof BucketScale) return true;
+  return verb === 'reset';
+}
+
+function sameAttempt(one: Attempt, other: Attempt): boolean {
+  return one.takes === other.takes && one.blocks === other.blocks && !one.claim === !other.claim;
+}
+
+/** Whether the two differ only in their keys. */
+function areAlike(one: Call, other: Call): boolean {
+  const { parts } = one;
+  if (one.verb !== other.verb || one.fields !== other.fields || parts.length !== other.parts.length)
+    return false;
+  for (let index = 0; index < parts.length; index++) {
+    const mine = parts[index];
+    const theirs = other.parts[index];
+    if (mine.scale !== theirs.scale || mine.cost !== theirs.cost) return false;
+    if (mine.need !== theirs.need || mine.most !== theirs.most) return false;
+    if (firstWithKey(parts, index) !== firstWithKey(other.parts, index)) return false;
+  }
+  return sameAttempt(one.attempt, other.attempt);
+}
+
+function describeGroup(call: Call, count: number, moment: Moment): string {
+  const { verb, parts, attempt, fields } = call;
+  if (isPlainTake(call)) {
+    return `${count},${parts[0].cost},${(parts[0].scale as TableBucketScale).describePlainly(moment)}`;
+  }
+  const keysEach = touchesBucket(call) ? 2 : 1;
+  let width = 0;
+  const gates = parts.map(({ scale, cost, need, most }, index) => {
+    const first = firstWithKey(parts, index);
+    const place = first < index ? `"same_key_as":${first + 1}` : `"key":${width}`;
+    if (first === index) width += keysEach;
+    const amounts = `"cost":${cost}${need ? `,"need":${need}` : ''}${most ? `,"most":${most}` : ''}`;
+    return `{${place},${amounts},${scale.describe(moment)}}`;
+  });
+  const manner = `"takes":${attempt.takes},"blocks":${attempt.blocks}${fields}`;
+  return `{"verb":"${verb}","count":${count},"width":${width},${manner},"gates":[${gates}]}`;
 }
 
 /** Calls that share one run of the script. */
@@ -21,44 +72,60 @@ export class Batch {
   readonly mixed: boolean;
   readonly keys: string[] = [];
   readonly calls: Call[] = [];
+  /** When it was first left waiting behind other batches. */
+  heldSince: number | undefined = undefined;
+  #readings = 0;
 
   constructor(shard: number, mixed: boolean) {
     this.shard = shard;
     this.mixed = mixed;
   }
 
-  /** The script's plan. Like calls in a row, the usual case, are described once. */
-  plan(deadlineUs: number, now: number): string {
+  add(call: Call, names: Names): void {
+    const { parts } = call;
+    const hasBucket = touchesBucket(call);
+    for (let index = 0; index < parts.length; index++) {
+      if (firstWithKey(parts, index) < index) continue;
+      const ending = Names.ending(parts[index].key);
+      const shard = this.mixed ? names.shard(ending) : this.shard;
+      this.keys.push(names.record(shard, ending));
+      if (hasBucket) this.keys.push(names.bucket(shard, ending));
+    }
+    this.calls.push(call);
+    this.#readings += parts.length;
+  }
+
+  /** The groups of the script's plan, each after a comma. Like calls in a row are described once. */
+  describe(moment: Moment): string {
     const { calls } = this;
-    let text = `[${Math.ceil(deadlineUs)}`;
+    let text = '';
     for (let start = 0, end = 1; start < calls.length; end++) {
-      const { verb, scale, cost, bound } = calls[start];
-      const next = calls[end] as Call | undefined;
-      if (next?.verb === verb && next.scale === scale && next.cost === cost && next.bound === bound) continue;
-      text += `,${end - start},${verb},${cost},${bound},${scale.text},${Math.ceil((now - scale.since) * 1000)}`;
+      if (end < calls.length && areAlike(calls[start], calls[end])) continue;
+      text += `,${describeGroup(calls[start], end - start, moment)}`;
       start = end;
     }
-    return `${text}]`;
+    return text;
+  }
+
+  isAnsweredBy(reply: Reply): boolean {
+    return reply.length === FIRST_READING + 2 * this.#readings;
   }
 
   /** Hands each call its part of the script's reply. */
   answer(reply: Reply, onUnreadable: (error: Error) => void): void {
     const nowUs = Number(reply[0]);
-    let at = 1;
+    let at = FIRST_READING;
     for (const call of this.calls) {
-      const granted = Number(reply[at]);
-      if (granted === UNREADABLE) {
-        const error = new Error(`The value at ${inspect(this.keys[(at - 1) / 3])} is not a version-1 bucket`);
+      const readings = new Array<Reading>(call.parts.length);
+      for (let index = 0; index < readings.length; index++, at += 2)
+        readings[index] = readingAt(reply, at, nowUs);
+      if (readings[0].status === UNREADABLE) {
+        const error = unreadableValue(call.parts[0].key);
         onUnreadable(error);
         call.settle(error);
       } else {
-        const phase = reply[at + 2];
-        const isFrozen = Array.isArray(phase);
-        const fraction = Number(isFrozen ? phase[0] : phase) / FRACTION_UNITS;
-        const frozenUs = isFrozen ? Number(phase[1]) : 0;
-        call.settle({ granted, steps: Number(reply[at + 1]), fraction, frozenUs, nowUs });
+        call.settle(readings);
       }
-      at += 3;
     }
   }
 

@@ -1,110 +1,138 @@
-import { type KeyBucket, KeyedTokenBucket, RateLimitError } from 'atomic-bucket';
 import { show } from '../core/checks.js';
-import { perSecond } from '../core/limit.js';
-import type { Decision, Limit, WaitOptions } from '../core/types.js';
-import { PROBE } from '../memory/probe.js';
+import type { Adjustment, Attempt, Gate, Verdict } from '../core/gate.js';
+import type { Rule } from '../core/limit.js';
+import { allAllowed } from '../waiting/all-or-none.js';
+import type { FallibleStore, GateStore, RedisGate } from './gate.js';
+import { Ledger } from './ledger.js';
 import type { Settings } from './options.js';
-
-/** Stands in for one key's bucket while Redis is out of reach. */
-export interface StandIn {
-  decide(cost: number, spend: boolean): Decision;
-  acquire(cost: number, options: WaitOptions | undefined): Promise<void>;
-  getAvailableTokens(): number;
-  refund(cost: number): void;
-  penalize(cost: number): void;
-  pause(ms: number): void;
-  reset(): void;
-}
+import { Shares } from './shares.js';
+import type { RedisStore } from './store.js';
 
 /** Nothing says when Redis will be back, so a denied caller is told to ask again soon. */
 const DENY_RETRY_MS = 1000;
-const LEAST_PER_SECOND = 1 / (365 * 86_400);
 
-/** Gives one answer to every call that could ever fit, and keeps no count. */
-function fixedAnswer(allows: boolean, { capacity }: Limit): StandIn {
-  const remaining = allows ? Math.floor(capacity) : 0;
-  const waitMs = allows ? 0 : DENY_RETRY_MS;
-  const ignore = (): void => {};
+function nothingToUndo(): void {}
+
+/** The answer of `'allow'` or `'deny'`, which is the same for every call that could ever fit. */
+function fixedVerdict(allows: boolean, { capacity }: Rule, cost: number): Verdict {
+  const reason = cost > capacity ? 'never' : allows || cost === 0 ? undefined : 'unavailable';
+  const waitMs = reason === 'never' ? Infinity : reason === undefined ? 0 : DENY_RETRY_MS;
+  const resetAfterMs = allows ? 0 : DENY_RETRY_MS;
   return {
-    decide: (cost) => {
-      const allowed = cost === 0 || (allows && cost <= capacity);
-      const retryAfterMs = cost > capacity ? Infinity : allowed ? 0 : waitMs;
-      return { allowed, remaining, retryAfterMs, resetAfterMs: waitMs };
-    },
-    acquire: async () => {
-      if (!allows) throw new RateLimitError("Redis is out of reach, and whenUnavailable is 'deny'", waitMs);
-    },
-    getAvailableTokens: () => remaining,
-    refund: ignore,
-    penalize: ignore,
-    pause: ignore,
-    reset: ignore,
+    allowed: reason === undefined,
+    remaining: allows ? Math.floor(capacity) : 0,
+    retryAfterMs: waitMs,
+    resetAfterMs,
+    degraded: true,
+    reason,
+    waitMs,
+    turnMs: 0,
+    moreAfterMs: resetAfterMs,
+    undo: nothingToUndo,
   };
 }
 
-function shareOf(limit: Limit, instances: number): Limit {
+/** A share's verdict, marked as the policy's. `onUndo` is told if its take is undone. */
+function degradedVerdict(verdict: Verdict, onUndo: (() => void) | undefined): Verdict {
+  const { allowed, remaining, retryAfterMs, resetAfterMs, reason, waitMs, turnMs, moreAfterMs } = verdict;
+  let tell = onUndo;
+  const undo = (late?: boolean): unknown => {
+    tell?.();
+    tell = undefined;
+    return verdict.undo(late);
+  };
   return {
-    capacity: Math.max(limit.capacity / instances, Math.min(limit.capacity, 1)),
-    rate: Math.max(perSecond(limit) / instances, LEAST_PER_SECOND),
-    per: 1000,
+    allowed,
+    remaining,
+    retryAfterMs,
+    resetAfterMs,
+    degraded: true,
+    reason,
+    waitMs,
+    turnMs,
+    moreAfterMs,
+    undo,
   };
 }
 
-/** A cost that fits the limit but not the share passes when the share is full, and the rest is owed. */
-function localShare(bucket: KeyBucket, { capacity }: Limit): StandIn {
-  const upFront = (cost: number): number => (cost > capacity ? cost : Math.min(cost, bucket.capacity));
-  return {
-    decide: (cost, spend) => {
-      const first = upFront(cost);
-      if (!spend) return bucket[PROBE](first, false);
-      const decision = bucket.consume(first);
-      if (!decision.allowed || first === cost) return decision;
-      bucket.penalize(cost - first);
-      return bucket[PROBE](0, false);
-    },
-    acquire: async (cost, options) => {
-      const first = upFront(cost);
-      await bucket.acquire(first, options);
-      if (cost > first) bucket.penalize(cost - first);
-    },
-    getAvailableTokens: () => bucket.getAvailableTokens(),
-    refund: (cost) => bucket.refund(cost),
-    penalize: (cost) => bucket.penalize(cost),
-    pause: (ms) => bucket.pause(ms),
-    reset: () => bucket.reset(),
-  };
-}
-
-/** The `whenUnavailable` policy. */
-export class Fallback {
+/** The outermost store: where the one behind it fails, the `whenUnavailable` policy answers. */
+export class Fallback implements GateStore {
+  /** The takes that were rejected under the policy `'throw'`. */
+  rejected = 0;
+  readonly #store: FallibleStore;
   readonly #settings: Settings;
-  readonly #shares: { table: KeyedTokenBucket; instances: number } | undefined;
+  readonly #local: { readonly shares: Shares; readonly ledger: Ledger } | undefined;
 
-  constructor(settings: Settings) {
-    const { policy, limit, maxQueue } = settings;
+  /** `store` is `redis` itself, or leases in front of it. */
+  constructor(store: FallibleStore, redis: RedisStore, settings: Settings) {
+    const { policy, rule } = settings;
+    this.#store = store;
     this.#settings = settings;
     if (typeof policy === 'string') return;
-    const table = new KeyedTokenBucket({ ...shareOf(limit, policy.instances), maxQueue });
-    this.#shares = { table, instances: policy.instances };
+    const shares = new Shares(rule, policy.instances);
+    this.#local = { shares, ledger: new Ledger(redis, shares) };
   }
 
-  reconfigure(limit: Limit): void {
-    this.#shares?.table.reconfigure(shareOf(limit, this.#shares.instances));
+  reconfigure(rule: Rule): void {
+    this.#local?.shares.reconfigure(rule);
   }
 
-  /** This instance's share of a key's bucket, if it keeps one. */
-  share(key: string, limit: Limit, isOwnLimit: boolean): StandIn | undefined {
-    if (this.#shares === undefined) return undefined;
-    const { table, instances } = this.#shares;
-    return localShare(table.forKey(key, isOwnLimit ? shareOf(limit, instances) : undefined), limit);
+  decide(gates: readonly Gate[], costs: readonly number[], attempt: Attempt): Promise<Verdict[]> {
+    const ours = gates as readonly RedisGate[];
+    return this.#store
+      .decide(ours, costs, attempt)
+      .then((outcome) =>
+        Array.isArray(outcome) ? outcome : this.decideWithoutRedis(ours, costs, attempt, outcome),
+      );
   }
 
-  /** Throws under the policy `'throw'`. */
-  standIn(key: string, limit: Limit, isOwnLimit: boolean, cause: Error): StandIn {
-    const { policy, name } = this.#settings;
-    if (policy !== 'throw')
-      return this.share(key, limit, isOwnLimit) ?? fixedAnswer(policy === 'allow', limit);
-    const error = new Error(`Limiter ${show(name)} cannot use Redis: ${cause.message}`, { cause });
-    throw Object.assign(error, { code: 'ERR_REDIS_UNAVAILABLE' });
+  decideWithoutRedis(
+    gates: readonly RedisGate[],
+    costs: readonly number[],
+    attempt: Attempt,
+    cause: Error,
+  ): Verdict[] {
+    const { policy } = this.#settings;
+    if (policy === 'throw') {
+      if (attempt.takes) this.rejected++;
+      throw this.#unavailable(cause);
+    }
+    if (this.#local === undefined) {
+      return gates.map((gate, index) => fixedVerdict(policy === 'allow', gate.rule(), costs[index]));
+    }
+    const { shares, ledger } = this.#local;
+    const verdicts = shares.decide(gates, costs, attempt);
+    const hasTaken = attempt.takes && allAllowed(verdicts);
+    return verdicts.map((verdict, index) => {
+      if (!hasTaken) return degradedVerdict(verdict, undefined);
+      ledger.record(gates[index], costs[index]);
+      return degradedVerdict(verdict, () => ledger.record(gates[index], -costs[index]));
+    });
+  }
+
+  async adjust(gate: RedisGate, verb: Adjustment, amount: number): Promise<boolean> {
+    const local = this.#local;
+    const movesTokens = verb === 'refund' || verb === 'penalize';
+    // The other verbs always reach the share too, so that they hold if an outage comes later.
+    if (!movesTokens) local?.shares.adjust(gate, verb, amount);
+    if (verb === 'reset' || verb === 'refill') local?.ledger.record(gate, -Infinity);
+    const failure = await this.#store.adjust(gate, verb, amount);
+    if (failure === undefined) return true;
+    if (this.#settings.policy === 'throw') throw this.#unavailable(failure);
+    if (movesTokens) local?.shares.adjust(gate, verb, amount);
+    if (verb === 'refund') local?.ledger.record(gate, -amount);
+    return false;
+  }
+
+  holdTurn(gate: RedisGate, waitedMs: number, forMs: number): void {
+    this.#store.holdTurn(gate, waitedMs, forMs);
+    this.#local?.shares.gateFor(gate).holdTurn(waitedMs, forMs);
+  }
+
+  #unavailable(cause: Error): Error {
+    const error = new Error(`Limiter ${show(this.#settings.name)} cannot use Redis: ${cause.message}`, {
+      cause,
+    });
+    return Object.assign(error, { code: 'ERR_REDIS_UNAVAILABLE' });
   }
 }

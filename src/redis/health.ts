@@ -1,49 +1,47 @@
-import { show } from '../core/checks.js';
-import { type Connection, replyCode } from './client.js';
+import type { Connection } from './client.js';
+import { replyCode } from './faults.js';
+import type { Reporter } from './reporter.js';
 
 const FIRST_PROBE_GAP_MS = 100;
 /** Probes wait in the client while Redis is silent; spacing them out keeps their number small for days. */
 const PROBE_GAP_GROWTH = 1.25;
 /** With no call for this long after a probe was due, nothing says that the shard is still down. */
 const STALE_MS = 5000;
-const REPEAT_WARNING_MS = 60_000;
+/** With these errors Redis still answers reads, so only a write shows that it has recovered. */
+const REFUSES_WRITES = new Set(['OOM', 'READONLY', 'MISCONF', 'NOREPLICAS']);
 
+/** A shard that is silent, though the client takes its connection for sound. */
 interface Stall {
   readonly error: Error;
   probeAt: number;
   gapMs: number;
 }
 
-/** Knows when Redis is not worth waiting for, and tells the user. Shards fail apart, as Cluster nodes do. */
+/** Knows whether Redis is answering, and when it is not worth waiting for. Shards fail apart, as Cluster nodes do. */
 export class Health {
   readonly #connection: Connection;
-  readonly #name: string;
-  readonly #onError: ((error: Error) => unknown) | undefined;
+  readonly #reporter: Reporter;
   readonly #probe: (shard: number) => Promise<unknown>;
-  /** Shards that are silent though the client takes its connection for sound. */
   readonly #stalls = new Map<number, Stall>();
-  /** Until the first connection or failure, a client that is not ready is only starting, and calls wait for it. */
-  #starting = true;
+  /** The shards whose last run got an error from the server, each with the error's code. */
+  readonly #refusals = new Map<number, string>();
   #offline: Error | undefined;
-  #warnedOfOutage = false;
-  readonly #warnedAt = new Map<string, number>();
+  /** Whether a failure has been reported, and no recovery since. */
+  #isDown = false;
 
-  constructor(
-    connection: Connection,
-    name: string,
-    onError: ((error: Error) => unknown) | undefined,
-    probe: (shard: number) => Promise<unknown>,
-  ) {
+  constructor(connection: Connection, reporter: Reporter, probe: (shard: number) => Promise<unknown>) {
     this.#connection = connection;
-    this.#name = name;
-    this.#onError = onError;
+    this.#reporter = reporter;
     this.#probe = probe;
+  }
+
+  get isUp(): boolean {
+    return this.#connection.isReady() && this.#stalls.size === 0 && this.#refusals.size === 0;
   }
 
   /** Why nothing should be sent to the shard now, if there is a reason. */
   obstacle(shard: number, now: number): Error | undefined {
-    if (!this.#connection.isReady()) return this.#starting ? undefined : this.#goOffline();
-    this.#starting = false;
+    if (!this.#connection.isReady()) return this.#goOffline();
     this.#offline = undefined;
     const stall = this.#stalls.get(shard);
     if (stall === undefined) return undefined;
@@ -55,54 +53,44 @@ export class Health {
     return stall.error;
   }
 
+  /** The shard has replied, so it is not silent. */
   heard(shard: number): void {
-    this.#starting = false;
-    if (!this.#warnedOfOutage && this.#stalls.size === 0) return;
+    if (!this.#isDown) return;
     this.#stalls.delete(shard);
-    if (this.#stalls.size === 0) this.#warnedOfOutage = false;
+    if (!this.isUp) return;
+    this.#isDown = false;
+    this.#reporter.recovered();
+  }
+
+  /** The shard has run a batch. */
+  succeeded(shard: number, hasWritten: boolean): void {
+    const code = this.#isDown ? this.#refusals.get(shard) : undefined;
+    if (code === undefined || (REFUSES_WRITES.has(code) && !hasWritten)) return;
+    this.#refusals.delete(shard);
+    this.heard(shard);
   }
 
   failed(shard: number, error: Error): void {
-    this.#starting = false;
+    this.#isDown = true;
     const code = replyCode(error);
-    // An error from the server comes quickly, so there is no wait to spare later calls.
-    if (code === undefined && this.#connection.isReady() && !this.#stalls.has(shard)) {
+    // An error from the server comes quickly, so later calls lose nothing by trying.
+    if (code !== undefined) this.#refusals.set(shard, code);
+    else if (this.#connection.isReady() && !this.#stalls.has(shard)) {
       const stall = { error, probeAt: 0, gapMs: FIRST_PROBE_GAP_MS };
       this.#stalls.set(shard, stall);
       this.#sendProbe(shard, stall, performance.now());
     }
-    this.report(error, code);
-  }
-
-  /** A failure with a `kind` comes between good replies, so its warning is held back by time and not by outage. */
-  report(error: Error, kind?: string): void {
-    if (this.#onError !== undefined) {
-      Promise.resolve(error)
-        .then(this.#onError)
-        .catch((thrown) => this.#warn(`its onError threw ${show(thrown?.message ?? thrown)}`));
-      return;
-    }
-    if (kind === undefined) {
-      if (this.#warnedOfOutage) return;
-      this.#warnedOfOutage = true;
-    } else {
-      const now = performance.now();
-      if (now < (this.#warnedAt.get(kind) ?? -Infinity) + REPEAT_WARNING_MS) return;
-      this.#warnedAt.set(kind, now);
-    }
-    this.#warn(`whenUnavailable is answering in place of Redis: ${error.message}`);
-  }
-
-  #warn(text: string): void {
-    process.emitWarning(`Limiter ${show(this.#name)}: ${text}`, { code: 'ATOMIC_BUCKET_REDIS' });
+    this.#reporter.failed(error, code);
   }
 
   #goOffline(): Error {
     if (this.#offline === undefined) {
       this.#offline = new Error('The Redis client is not connected');
+      this.#isDown = true;
       // What was learnt of the old connection says nothing of the next.
       this.#stalls.clear();
-      this.report(this.#offline);
+      this.#refusals.clear();
+      this.#reporter.failed(this.#offline);
     }
     return this.#offline;
   }

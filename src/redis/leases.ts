@@ -1,184 +1,213 @@
-import type { Decision } from '../core/types.js';
-import type { Connection } from './client.js';
-import type { Link } from './link.js';
+import { detached } from '../core/clock.js';
+import { type Adjustment, type Attempt, TAKE_GENTLY, type Verdict } from '../core/gate.js';
+import { BucketScale } from './forms.js';
+import type { FallibleStore, RedisGate } from './gate.js';
+import { ALLOWED, SHORT } from './generated/script.js';
+import { type Customer, Lease } from './lease.js';
 import type { LeaseOptions } from './options.js';
-import type { Level, Scale } from './scale.js';
-import { Verb } from './script.js';
+import type { Reading } from './protocol.js';
+import { partOf, type RedisStore } from './store.js';
+import { RedisVerdict, type Undo } from './verdict.js';
 
 /** Further keys go straight to Redis, so that a flood of keys cannot fill this process. */
 const MOST_LEASES = 100_000;
 
-interface Claim {
-  readonly cost: number;
-  readonly spend: boolean;
-  resolve(answer: Answer): void;
-}
-
-/** `undefined` sends the call straight to Redis. */
-type Answer = Decision | Error | undefined;
-
-/** What this instance holds and knows of one key. Amounts are in steps. */
-class Lease {
-  readonly key: string;
-  readonly scale: Scale;
-  readonly lotSize: number;
-  held = 0;
-  /** What the lots on their way will add, less what their claims will spend. */
-  expected = 0;
-  lotsOnTheirWay = 0;
-  /** The claims that wait for the newest lot, while that is on its way. */
-  claims: Claim[] | undefined = undefined;
-  /** The shared bucket when last seen. Other instances can only have lowered it, refunds aside. */
-  level: Level | undefined = undefined;
-  seenAt = 0;
-  expiresAt = 0;
-
-  constructor(key: string, scale: Scale, tokens: number) {
-    this.key = key;
-    this.scale = scale;
-    this.lotSize = Math.min(scale.steps(tokens), scale.capacity);
-  }
-
-  /** The answer, if it can be given without Redis: the tokens are held, or cannot be there yet. */
-  decide(cost: number, spend: boolean, now: number): Decision | undefined {
-    const { scale, level } = this;
-    if (level === undefined) return undefined;
-    const elapsedUs = (now - this.seenAt) * 1000;
-    const allowed = this.held >= cost;
-    const retryAfterMs = allowed ? 0 : scale.msUntil(level, cost - this.held, elapsedUs);
-    if (!allowed && retryAfterMs === 0) return undefined;
-    if (allowed && spend) this.held -= cost;
-    return {
-      allowed,
-      remaining: scale.tokensWith(level, this.held),
-      retryAfterMs,
-      resetAfterMs: scale.msUntil(level, scale.capacity - this.held, elapsedUs),
-    };
-  }
-}
-
-/** The local tier: takes tokens from Redis in lots, spends them here, and gives back what grows old. */
-export class Leases {
-  readonly #link: Link;
-  readonly #connection: Connection;
+/**
+ * A store in front of Redis that takes tokens in lots, spends them here, and gives back what grows old.
+ * A call that a lease cannot serve ends it, so that Redis has the tokens back before it judges the call.
+ */
+export class Leases implements FallibleStore {
+  readonly #redis: RedisStore;
   readonly #options: LeaseOptions;
-  /** In order of expiry. */
+  /** By gate, in order of expiry. */
   readonly #leases = new Map<string, Lease>();
+  /** The leases of own limits, by key. A pause, a block or a reset concerns all of a key's leases. */
+  readonly #ownLeases = new Map<string, Set<Lease>>();
   #sweeping = false;
 
-  constructor(link: Link, connection: Connection, options: LeaseOptions) {
-    this.#link = link;
-    this.#connection = connection;
+  constructor(redis: RedisStore, options: LeaseOptions) {
+    this.#redis = redis;
     this.#options = options;
   }
 
-  /** Answers a call from the key's lease, fetching a lot if need be. Takes nothing unless `spend` is set. */
-  claim(key: string, scale: Scale, cost: number, spend: boolean): Answer | Promise<Answer> {
-    if (cost > scale.capacity) return undefined;
+  /** Answers from what is held or was last seen, if that is enough. */
+  decideAtOnce(gate: RedisGate, cost: number, attempt: Attempt): Reading | undefined {
     const now = performance.now();
-    let lease = this.#current(key, scale, now);
-    if (lease === undefined) {
-      if (this.#leases.size >= MOST_LEASES) return undefined;
-      lease = new Lease(key, scale, this.#options.tokens);
-      this.#renew(lease, now);
-    }
-    const decision = lease.lotsOnTheirWay === 0 ? lease.decide(cost, spend, now) : undefined;
-    if (decision !== undefined) return decision;
+    const lease = this.#current(gate, now);
+    if (lease === undefined || lease.lotsOnTheirWay > 0 || cost > lease.scale.capacity) return undefined;
+    return this.#decideFrom(lease, cost, attempt, now);
+  }
 
-    const lacking = cost - lease.held - lease.expected;
-    const claims = lacking <= 0 && lease.claims ? lease.claims : this.#fetch(lease, Math.max(lacking, 0));
-    if (spend) lease.expected -= cost;
-    return new Promise((resolve) => claims.push({ cost, spend, resolve }));
+  decide(
+    gates: readonly RedisGate[],
+    costs: readonly number[],
+    attempt: Attempt,
+  ): Promise<Verdict[] | Error> {
+    const [gate] = gates;
+    const part = partOf(gate, costs[0], attempt.claim?.needs?.[0]);
+    const askRedis = (): Promise<Verdict[] | Error> => {
+      for (const { id } of gates) this.#end(id);
+      return this.#redis.decide(gates, costs, attempt);
+    };
+    if (gates.length > 1 || part.need !== undefined) return askRedis();
+    const conclude = (outcome: Reading | Error | undefined): Promise<Verdict[] | Error> => {
+      if (outcome === undefined) return askRedis();
+      if (outcome instanceof Error) return Promise.resolve(outcome);
+      const undo = attempt.takes && outcome.status === ALLOWED ? this.#undoFor(gate) : undefined;
+      return Promise.resolve([new RedisVerdict(part, outcome, undo)]);
+    };
+    // A peek at the tokens alone must not rest on an old reply.
+    if (part.cost === 0 && !attempt.takes) return this.#look(gate, attempt);
+    const reading = this.decideAtOnce(gate, part.cost, attempt);
+    const mayFetch = reading === undefined && attempt.takes && attempt.claim === undefined;
+    const lease = mayFetch ? this.#open(gate, part.cost) : undefined;
+    return lease === undefined ? conclude(reading) : this.#awaitLot(lease, part.cost, attempt).then(conclude);
+  }
+
+  adjust(gate: RedisGate, verb: Adjustment, amount: number): Promise<Error | undefined> {
+    if (verb === 'refund' || verb === 'penalize') {
+      const steps = gate.scale.steps(amount);
+      if (this.#changeHeld(gate, verb === 'refund' ? steps : -steps)) return Promise.resolve(undefined);
+    } else {
+      for (const { id } of this.#ownLeases.get(gate.key) ?? []) this.#end(id);
+      this.#end(gate.idOfTableGate);
+    }
+    return this.#redis.adjust(gate, verb, amount);
+  }
+
+  holdTurn(gate: RedisGate, waitedMs: number, forMs: number): void {
+    this.#redis.holdTurn(gate, waitedMs, forMs);
+  }
+
+  /** Only Redis can start a block or tell a waiter whose turn it is, so it must see those refusals. */
+  #decideFrom(lease: Lease, cost: number, attempt: Attempt, now: number): Reading | undefined {
+    const reading = lease.decide(cost, attempt.takes, now);
+    const startsBlock = attempt.blocks && lease.scale.rule.blockMs > 0 && reading?.status === SHORT;
+    return startsBlock || (attempt.claim !== undefined && reading?.status !== ALLOWED) ? undefined : reading;
+  }
+
+  async #look(gate: RedisGate, attempt: Attempt): Promise<Verdict[] | Error> {
+    const held = this.#current(gate, performance.now())?.held ?? 0;
+    const part = partOf(gate, 0);
+    const outcome = await this.#redis.ask('decide', part, '', attempt);
+    if (outcome instanceof Error) return outcome;
+    return [new RedisVerdict(part, { ...outcome[0], amount: outcome[0].amount + held }, undefined)];
+  }
+
+  /** Tokens that go back into the lot are as if they had never left it. */
+  #undoFor(gate: RedisGate): Undo {
+    return (part, reading, late) =>
+      part.scale === gate.scale && this.#changeHeld(gate, part.cost)
+        ? undefined
+        : this.#redis.undo(part, reading, late);
   }
 
   /** Adds to or takes from what is held, if the result is within one lot. Otherwise ends the lease. */
-  adjust(key: string, scale: Scale, change: number): boolean {
-    const lease = this.#current(key, scale, performance.now());
+  #changeHeld(gate: RedisGate, change: number): boolean {
+    const lease = this.#current(gate, performance.now());
     if (lease === undefined) return false;
     const held = lease.held + change;
-    const fits = lease.lotsOnTheirWay === 0 && held >= 0 && held <= lease.lotSize;
+    const fits = lease.lotsOnTheirWay === 0 && held >= 0 && held <= lease.lotSize && !lease.seen?.blockedUs;
     if (fits) lease.held = held;
-    else this.end(key);
+    else this.#end(lease.id);
     return fits;
   }
 
-  held(key: string, scale: Scale): number {
-    return this.#current(key, scale, performance.now())?.held ?? 0;
-  }
-
-  /** Gives back what is held, and forgets what was seen. */
-  end(key: string): void {
-    const lease = this.#leases.get(key);
-    if (lease === undefined) return;
-    this.#leases.delete(key);
-    if (lease.lotsOnTheirWay === 0) this.#release(lease, 0);
-  }
-
-  #current(key: string, scale: Scale, now: number): Lease | undefined {
-    const lease = this.#leases.get(key);
-    if (lease === undefined || (lease.scale === scale && now < lease.expiresAt)) return lease;
-    this.end(key);
+  #current(gate: RedisGate, now: number): Lease | undefined {
+    const lease = this.#leases.get(gate.id);
+    if (lease === undefined || (lease.scale === gate.scale && now < lease.expiresAt)) return lease;
+    this.#end(lease.id);
     return undefined;
   }
 
-  #fetch(lease: Lease, least: number): Claim[] {
-    const { key, scale } = lease;
-    const most = Math.max(least, lease.lotSize);
-    const claims: Claim[] = [];
-    lease.claims = claims;
-    lease.expected += most;
-    lease.lotsOnTheirWay++;
-    const settle = (outcome: Level | Error): void => {
-      lease.expected -= most;
-      lease.lotsOnTheirWay--;
-      if (lease.claims === claims) lease.claims = undefined;
-      this.#serve(lease, claims, outcome);
-    };
-    this.#link.submit({ key, verb: Verb.lease, scale, cost: least, bound: most, settle });
-    return claims;
+  /** The gate's lease, if it has or can have one. */
+  #open(gate: RedisGate, cost: number): Lease | undefined {
+    const { id, key, scale } = gate;
+    if (!(scale instanceof BucketScale) || cost > scale.capacity) return undefined;
+    let lease = this.#leases.get(id);
+    if (lease !== undefined || this.#leases.size >= MOST_LEASES) return lease;
+    lease = new Lease(id, key, scale, this.#options.tokens);
+    if (gate.limitId !== '') this.#ownLeases.set(key, (this.#ownLeases.get(key) ?? new Set()).add(lease));
+    this.#renew(lease, performance.now());
+    return lease;
   }
 
-  #serve(lease: Lease, claims: Claim[], outcome: Level | Error): void {
+  /** Gives back what is held, and forgets what was seen. */
+  #end(id: string): void {
+    const lease = this.#leases.get(id);
+    if (lease === undefined) return;
+    this.#leases.delete(id);
+    const ofKey = this.#ownLeases.get(lease.key);
+    if (ofKey?.delete(lease) && ofKey.size === 0) this.#ownLeases.delete(lease.key);
+    if (lease.lotsOnTheirWay === 0) this.#release(lease, 0);
+  }
+
+  #awaitLot(lease: Lease, cost: number, attempt: Attempt): Promise<Reading | Error | undefined> {
+    const lacking = cost - lease.held - lease.expected;
+    const customers =
+      lacking <= 0 && lease.customers ? lease.customers : this.#fetch(lease, Math.max(lacking, 1));
+    lease.expected -= cost;
+    return new Promise((resolve) => customers.push({ cost, attempt, resolve }));
+  }
+
+  #fetch(lease: Lease, least: number): Customer[] {
+    const { key, scale } = lease;
+    const most = Math.max(least, lease.lotSize);
+    const customers: Customer[] = [];
+    lease.customers = customers;
+    lease.expected += most;
+    lease.lotsOnTheirWay++;
+    const settle = (outcome: Reading[] | Error): void => {
+      lease.expected -= most;
+      lease.lotsOnTheirWay--;
+      if (lease.customers === customers) lease.customers = undefined;
+      this.#serve(lease, customers, outcome instanceof Error ? outcome : outcome[0]);
+    };
+    const parts = [{ key, scale, cost: least, need: undefined, most }];
+    this.#redis.link.submit({ verb: 'decide', parts, attempt: TAKE_GENTLY, fields: '', settle });
+    return customers;
+  }
+
+  #serve(lease: Lease, customers: readonly Customer[], outcome: Reading | Error): void {
     const now = performance.now();
-    const isCurrent = this.#leases.get(lease.key) === lease;
-    const failure = outcome instanceof Error ? outcome : undefined;
+    const isCurrent = this.#leases.get(lease.id) === lease;
     if (!(outcome instanceof Error)) {
-      // A refusal must not make old tokens young.
-      if (isCurrent && (outcome.granted > 0 || lease.held === 0)) this.#renew(lease, now);
-      lease.held += Math.max(outcome.granted, 0);
-      lease.level = outcome;
+      const granted = outcome.fourth;
+      // Do not extend the life of held tokens if Redis granted nothing.
+      if (isCurrent && (granted > 0 || lease.held === 0)) this.#renew(lease, now);
+      lease.held += granted;
+      lease.seen = outcome;
       lease.seenAt = now;
     }
-    for (const { cost, spend, resolve } of claims) {
-      if (spend) lease.expected += cost;
-      resolve(failure ?? lease.decide(cost, spend, now));
+    for (const { cost, attempt, resolve } of customers) {
+      lease.expected += cost;
+      resolve(outcome instanceof Error ? outcome : this.#decideFrom(lease, cost, attempt, now));
     }
     if (lease.lotsOnTheirWay === 0) this.#release(lease, isCurrent ? lease.lotSize : 0);
   }
 
   #release(lease: Lease, keep: number): void {
     if (lease.held <= keep) return;
-    // Nobody waits for this, so a client that its owner has closed is no failure to report.
-    if (this.#connection.isReady()) this.#link.ask(lease.key, Verb.release, lease.scale, lease.held - keep);
+    this.#redis.tell('release', { key: lease.key, scale: lease.scale, cost: lease.held - keep });
     lease.held = keep;
   }
 
   #renew(lease: Lease, now: number): void {
     lease.expiresAt = now + this.#options.maxAgeMs;
-    this.#leases.delete(lease.key);
-    this.#leases.set(lease.key, lease);
+    this.#leases.delete(lease.id);
+    this.#leases.set(lease.id, lease);
     if (!this.#sweeping) this.#sweep();
   }
 
   #sweep(): void {
     const now = performance.now();
-    for (const { key, expiresAt } of this.#leases.values()) {
+    for (const { id, expiresAt } of this.#leases.values()) {
       if (now < expiresAt) {
         this.#sweeping = true;
-        setTimeout(() => this.#sweep(), expiresAt - now).unref();
+        detached(() => setTimeout(() => this.#sweep(), expiresAt - now)).unref();
         return;
       }
-      this.end(key);
+      this.#end(id);
     }
     this.#sweeping = false;
   }

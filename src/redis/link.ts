@@ -1,29 +1,40 @@
-import { Batch, type Call } from './batch.js';
-import { type Connection, replyCode } from './client.js';
+import { detached } from '../core/clock.js';
+import { Batch } from './batch.js';
+import type { Connection } from './client.js';
+import { isCrossSlot } from './faults.js';
+import { FlowWindow } from './flow-window.js';
+import { WROTE } from './generated/script.js';
 import { Health } from './health.js';
 import { Names } from './names.js';
-import type { Level, Scale } from './scale.js';
-import type { Reply, Verb } from './script.js';
+import type { Settings } from './options.js';
+import type { Call, Part, Reply } from './protocol.js';
+import { Reporter } from './reporter.js';
 import { Sender } from './sender.js';
 
 /** The most calls in one script run, so that none holds the server for long. */
-const BATCH_SIZE = 64;
-/** The most calls sent and not answered. The rest of a burst waits here, or it would time itself out. */
-const WINDOW = 4096;
-const HEAD_START = 2 * BATCH_SIZE;
+const BATCH_CALLS = 64;
+/** A call may have many keys, and a script can hand only so many to one command. */
+const BATCH_KEYS = 1024;
+/** The calls that an idle server is given at once, to work on while the rest are gathered and written. */
+const HEAD_START = 2 * BATCH_CALLS;
+/** A connection takes up to this many round trips: TCP, TLS, the login and a check that the server is ready. */
+const TRIPS_TO_CONNECT = 4;
+const CONNECTING_POLL_MS = 2;
 
-export interface LinkOptions {
-  connection: Connection;
-  name: string;
-  timeoutMs: number;
-  onError: ((error: Error) => unknown) | undefined;
-}
+/** The outcome of a call whose keys have turned out to be in different slots of a cluster. It was not run. */
+export const SEVERAL_SLOTS: Error = new Error('The keys of one call are in several slots');
 
-/** Gathers the calls of one event-loop turn into batches, and sends them in order. */
+/** Gathers the calls of one turn of the event loop into batches, and sends them in order. */
 export class Link {
+  /** Told each time that a shard has run a batch. */
+  onAnswer: ((shard: number) => void) | undefined = undefined;
+  readonly #connection: Connection;
+  readonly #timeoutMs: number;
   readonly #names: Names;
+  readonly #reporter: Reporter;
   readonly #health: Health;
   readonly #sender: Sender;
+  readonly #window = new FlowWindow();
   /** Whether a script run may touch only one hash slot. */
   #bySlot: boolean;
   /** The batch that is taking calls, for each shard. */
@@ -33,51 +44,111 @@ export class Link {
   #flushPlanned = false;
   /** Whether the last thing that happened was a reply. */
   #isAnswering = false;
+  /** How long calls have waited for the client's first connection; `undefined` once they wait no more. */
+  #startingMs: number | undefined = 0;
+  /** Set while calls have been waiting to be sent for longer than the timeout. New calls are turned away with it. */
+  #overload: Error | undefined;
+  readonly #turnedAway: Call[] = [];
 
-  constructor({ connection, name, timeoutMs, onError }: LinkOptions) {
+  constructor(settings: Settings) {
+    const { connection, name, timeoutMs } = settings;
+    this.#connection = connection;
+    this.#timeoutMs = timeoutMs;
     this.#names = new Names(name);
     this.#bySlot = connection.isCluster;
-    // A deadline long past makes the script reply and do nothing.
-    this.#health = new Health(connection, name, onError, async (shard) =>
-      connection.run(false, [this.#names.receipt(shard, '')], ['0', '[0]']),
-    );
+    this.#reporter = new Reporter(settings);
+    this.#health = new Health(connection, this.#reporter, (shard) => this.#sender.probe(shard));
     this.#sender = new Sender(connection, this.#names, timeoutMs, {
       done: (batch, outcome) => this.#done(batch, outcome),
-      heard: (shard) => this.#health.heard(shard),
+      heard: (shard, sentAt, now) => {
+        this.#window.noteRoundTrip(now - sentAt, now);
+        this.#health.heard(shard);
+      },
     });
   }
 
+  get isUp(): boolean {
+    return this.#health.isUp;
+  }
+
+  get isConnected(): boolean {
+    return this.#connection.isReady();
+  }
+
+  /** Keys with the same number can share a script run. */
+  shardOf(key: string): number {
+    return this.#bySlot ? this.#names.shard(Names.ending(key)) : 0;
+  }
+
   submit(call: Call): void {
-    const ending = Names.ending(call.key);
-    const shard = this.#names.shard(ending);
-    const group = this.#bySlot ? shard : 0;
-    let batch = this.#open[group];
-    if (batch === undefined || batch.calls.length === BATCH_SIZE) {
-      batch = new Batch(group, !this.#bySlot);
-      this.#open[group] = batch;
+    const shard = this.shardOf(call.parts[0].key);
+    if (this.#bySlot && call.parts.length > 1 && !this.#areAllIn(shard, call.parts))
+      call.settle(SEVERAL_SLOTS);
+    else if (this.#overload !== undefined && call.verb === 'decide') this.#turnAway(call, this.#overload);
+    else this.#batchFor(shard).add(call, this.#names);
+  }
+
+  /** The answer waits for the event loop to turn, or a loop of calls would never let the backlog clear. */
+  #turnAway(call: Call, overload: Error): void {
+    if (this.#turnedAway.push(call) > 1) return;
+    const answer = (): void => {
+      for (const each of this.#turnedAway.splice(0)) each.settle(overload);
+    };
+    detached(() => setImmediate(answer));
+  }
+
+  #areAllIn(shard: number, parts: readonly Part[]): boolean {
+    return parts.every(({ key }) => key === parts[0].key || this.shardOf(key) === shard);
+  }
+
+  #batchFor(shard: number): Batch {
+    let batch = this.#open[shard];
+    if (batch === undefined || batch.calls.length === BATCH_CALLS || batch.keys.length >= BATCH_KEYS) {
+      batch = new Batch(shard, !this.#bySlot);
+      this.#open[shard] = batch;
       this.#queue.push(batch);
       this.#planFlush();
     }
-    batch.keys.push(this.#names.bucket(shard, ending));
-    batch.calls.push(call);
-  }
-
-  ask(key: string, verb: Verb, scale: Scale, cost: number, bound = 0): Promise<Level | Error> {
-    return new Promise((settle) => this.submit({ key, verb, scale, cost, bound, settle }));
+    return batch;
   }
 
   #planFlush(): void {
     if (this.#flushPlanned) return;
     this.#flushPlanned = true;
-    // An idle server is given work at once, to do while the rest is gathered and written.
-    // In an outage that would let a loop of calls starve the reconnect.
-    if (this.#inFlight === 0 && this.#isAnswering) process.nextTick(this.#flush, HEAD_START);
-    else setImmediate(this.#flush, WINDOW);
+    detached(this.#scheduleFlush);
   }
 
+  readonly #scheduleFlush = (): void => {
+    // In an outage, flushing before the event loop turns would let a loop of calls starve the reconnect.
+    if (this.#inFlight === 0 && this.#isAnswering)
+      process.nextTick(this.#flush, this.#bySlot ? Infinity : HEAD_START);
+    else setImmediate(this.#flush, Infinity);
+  };
+
   readonly #flush = (mostInFlight: number): void => {
+    if (this.#startingMs !== undefined && this.#waitsForConnection(this.#startingMs)) return;
+    this.#startingMs = undefined;
     this.#flushPlanned = false;
     this.#isAnswering = false;
+    const most = Math.min(mostInFlight, this.#window.size);
+    if (this.#queue.length === 1) this.#sendQueue(most);
+    else this.#connection.together(() => this.#sendQueue(most));
+  };
+
+  /** Holds calls back while the client makes its first connection, since some clients would reject them. */
+  #waitsForConnection(waitedMs: number): boolean {
+    if (this.#connection.isReady()) return false;
+    if (waitedMs >= this.#timeoutMs * (this.#connection.isConnecting() ? TRIPS_TO_CONNECT : 1)) return false;
+    const asleepAt = performance.now();
+    setTimeout(() => {
+      // The time for which the event loop was blocked says nothing about Redis.
+      this.#startingMs = waitedMs + Math.min(performance.now() - asleepAt, 10 * CONNECTING_POLL_MS);
+      this.#flush(Infinity);
+    }, CONNECTING_POLL_MS);
+    return true;
+  }
+
+  #sendQueue(mostInFlight: number): void {
     const queue = this.#queue;
     this.#queue = [];
     const now = performance.now();
@@ -93,18 +164,35 @@ export class Link {
         batch.fail(obstacle);
       }
     }
-    if (next === queue.length) return;
-    this.#queue = queue.slice(next).concat(this.#queue);
-    if (this.#inFlight < WINDOW) this.#planFlush();
-  };
+    if (next === queue.length) this.#overload = undefined;
+    else this.#holdBack(queue.slice(next), this.#sender.unblockedTime(now));
+  }
+
+  /** A burst waits here whatever its size. Calls that keep coming faster than Redis answers are turned away. */
+  #holdBack(batches: Batch[], now: number): void {
+    for (let index = batches.length - 1; index >= 0 && batches[index].heldSince === undefined; index--) {
+      batches[index].heldSince = now;
+    }
+    this.#queue = batches.concat(this.#queue);
+    if (now - (batches[0].heldSince as number) <= this.#timeoutMs) this.#overload = undefined;
+    else if (this.#overload === undefined) {
+      this.#overload = new Error(
+        `Calls come faster than Redis answers, and have waited over ${this.#timeoutMs} ms`,
+      );
+      this.#reporter.failed(this.#overload, 'overload');
+    }
+    if (this.#inFlight < this.#window.size) this.#planFlush();
+  }
 
   #done(batch: Batch, outcome: Reply | Error): void {
     this.#inFlight -= batch.calls.length;
     this.#isAnswering = Array.isArray(outcome);
     if (this.#queue.length > 0) this.#planFlush();
     if (Array.isArray(outcome)) {
+      this.#health.succeeded(batch.shard, Number(outcome[1]) === WROTE);
+      this.onAnswer?.(batch.shard);
       batch.answer(outcome, this.#onUnreadable);
-    } else if (batch.mixed && replyCode(outcome) === 'CROSSSLOT') {
+    } else if (batch.mixed && isCrossSlot(outcome)) {
       // A cluster behind one address, as some hosted services are. It ran nothing.
       if (!this.#bySlot) this.#open[0] = undefined;
       this.#bySlot = true;
@@ -115,5 +203,5 @@ export class Link {
     }
   }
 
-  readonly #onUnreadable = (error: Error): void => this.#health.report(error, 'unreadable');
+  readonly #onUnreadable = (error: Error): void => this.#reporter.failed(error, 'unreadable');
 }

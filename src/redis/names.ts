@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 
-// Everything here is stored format: a change would part old instances from new ones.
+// Everything here is stored format: after a change, old and new instances would use different keys.
 
 /**
  * Keys are spread over few hash tags, so that calls still share a script run on Cluster.
@@ -14,8 +14,17 @@ function isPlain(text: string): boolean {
   return text.length <= LONGEST_PLAIN && text.isWellFormed();
 }
 
+function sha256(text: string): Buffer {
+  return createHash('sha256').update(text, 'utf16le').digest();
+}
+
 function digest(text: string): string {
-  return `#${createHash('sha256').update(text, 'utf16le').digest().toString('base64url', 0, 18)}`;
+  return `#${sha256(text).toString('base64url', 0, 18)}`;
+}
+
+/** Names a limit's entry in a key's record. The smallest numbers are kept for other entries. */
+export function entryId(identity: string): number {
+  return sha256(identity).readUIntBE(0, 6) + 16;
 }
 
 /** 32-bit FNV-1a over UTF-16 code units. */
@@ -30,6 +39,7 @@ function hash(text: string, seed: number): number {
 /** The Redis keys of one limiter. */
 export class Names {
   readonly #prefixes: string[];
+  readonly #recordPrefixes: string[];
   readonly #seed: number;
 
   constructor(name: string) {
@@ -39,6 +49,7 @@ export class Names {
       { length: SHARDS },
       (_, shard) => `ab:${stored}:{${shard.toString(4).padStart(3, '0')}}`,
     );
+    this.#recordPrefixes = this.#prefixes.map((prefix) => `${prefix}+`);
   }
 
   /** How a user's key ends its Redis key. */
@@ -53,6 +64,15 @@ export class Names {
 
   bucket(shard: number, ending: string): string {
     return this.#prefixes[shard] + ending;
+  }
+
+  record(shard: number, ending: string): string {
+    return this.#recordPrefixes[shard] + ending;
+  }
+
+  /** A key that is never written. It only steers a script run to a server. */
+  anchor(shard: number): string {
+    return this.#prefixes[shard];
   }
 
   receipt(shard: number, id: string): string {

@@ -7,8 +7,8 @@ import {
   parseMaxQueue,
   wrongType,
 } from '../core/checks.js';
-import { LIMIT_OPTIONS, parseLimit } from '../core/limit.js';
-import type { Limit, LimitOptions } from '../core/types.js';
+import { isQuota, LIMIT_OPTIONS, parseLimit, type Rule } from '../core/limit.js';
+import type { LimitOptions } from '../core/types.js';
 import { type Connection, connectionOf, type RedisClient } from './client.js';
 
 /**
@@ -25,8 +25,11 @@ export interface LeaseOptions {
   maxAgeMs: number;
 }
 
-/** The options of a `RedisTokenBucket`. */
-export interface RedisTokenBucketOptions extends LimitOptions {
+/** The options of a `RedisTokenBucket`: a limit in any form, and where to keep it. */
+export type RedisTokenBucketOptions = LimitOptions & RedisOptions;
+
+/** The options of a `RedisTokenBucket` besides its limit. */
+export interface RedisOptions {
   /** Your own ioredis, iovalkey or node-redis client. Connecting and closing it are left to you. */
   client: RedisClient;
   /** Limiters with one name share their buckets; different names never do. */
@@ -37,7 +40,9 @@ export interface RedisTokenBucketOptions extends LimitOptions {
   timeoutMs?: number;
   /** Told of each Redis failure. Without it, each outage gives one process warning. */
   onError?: (error: Error) => void;
-  /** Off by default. */
+  /** Called when Redis answers again after a failure. */
+  onRecover?: () => void;
+  /** Off by default. Only for a token bucket. */
   lease?: LeaseOptions;
   /** The most calls of `acquire` that wait on one key in this instance. Default 100,000. */
   maxQueue?: number;
@@ -46,21 +51,22 @@ export interface RedisTokenBucketOptions extends LimitOptions {
 export interface Settings {
   connection: Connection;
   name: string;
-  limit: Limit;
+  rule: Rule;
   policy: UnavailablePolicy;
   timeoutMs: number;
   onError: ((error: Error) => void) | undefined;
+  onRecover: (() => void) | undefined;
   lease: LeaseOptions | undefined;
   maxQueue: number;
 }
 
 const OPTIONS = [
   'client',
-  'name',
   ...LIMIT_OPTIONS,
   'whenUnavailable',
   'timeoutMs',
   'onError',
+  'onRecover',
   'lease',
   'maxQueue',
 ];
@@ -91,17 +97,25 @@ function parseLease(lease: LeaseOptions): LeaseOptions {
 
 export function parseOptions(options: RedisTokenBucketOptions): Settings {
   checkOptions('options', options, OPTIONS);
-  const { client, name, whenUnavailable, timeoutMs = 250, onError, lease, maxQueue } = options;
+  const { client, name, whenUnavailable, timeoutMs = 250, onError, onRecover, lease, maxQueue } = options;
   if (typeof name !== 'string') throw wrongType('name', 'a string', name);
   if (name === '') throw outOfRange('name', 'at least one character', name);
   checkCallback('onError', onError);
+  checkCallback('onRecover', onRecover);
+  const rule = parseLimit(options);
+  if (lease !== undefined && isQuota(rule)) {
+    throw new TypeError(
+      'A quota cannot have a lease: leased tokens could be spent after their window has ended',
+    );
+  }
   return {
     connection: connectionOf(client),
     name,
-    limit: parseLimit(options),
+    rule,
     policy: parsePolicy(whenUnavailable),
     timeoutMs: checkPositive('timeoutMs', timeoutMs, DAY_MS),
     onError,
+    onRecover,
     lease: lease === undefined ? undefined : parseLease(lease),
     maxQueue: parseMaxQueue(maxQueue),
   };

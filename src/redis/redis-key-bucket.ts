@@ -1,78 +1,68 @@
-import type { AsyncLimiter, Decision, Key, WaitOptions } from '../core/types.js';
-import { PROBE, SEAT, type Seat } from '../memory/probe.js';
-import type { Buckets } from './buckets.js';
-import type { Scale } from './scale.js';
+import type { Decision } from '../core/types.js';
+import { GateLimiter } from '../waiting/gate-limiter.js';
+import type { AsyncLimiter } from '../waiting/limiter.js';
+import type { RedisGate } from './gate.js';
+import type { Host } from './host.js';
 
-/** One key of a `RedisTokenBucket` as a plain limiter, for `allOf`, `throttle` and the HTTP adapters. */
-export class RedisKeyBucket implements AsyncLimiter {
-  readonly #buckets: Buckets;
-  readonly #key: Key;
-  readonly #own: Scale | undefined;
+/**
+ * One key of a `RedisTokenBucket` as a plain limiter, for `allOf`, `throttle` and the HTTP adapters.
+ * A change resolves to true if Redis applied it, and to false if Redis was away.
+ */
+export class RedisKeyBucket extends GateLimiter<RedisGate> implements AsyncLimiter {
+  readonly #host: Host;
 
   /** @internal */
-  constructor(buckets: Buckets, key: Key, own: Scale | undefined) {
-    this.#buckets = buckets;
-    this.#key = key;
-    this.#own = own;
+  constructor(host: Host, gate: RedisGate) {
+    super(gate);
+    this.#host = host;
   }
 
-  /** The most tokens held. */
+  /** The most tokens held. For a quota, it is the quota. */
   get capacity(): number {
-    return (this.#own ?? this.#buckets.scale).limit.capacity;
-  }
-
-  /** Tokens added each `per`. */
-  get rate(): number {
-    return (this.#own ?? this.#buckets.scale).limit.rate;
-  }
-
-  /** The span of `rate`, in milliseconds. */
-  get per(): number {
-    return (this.#own ?? this.#buckets.scale).limit.per;
+    return this.gate.rule().capacity;
   }
 
   /** Takes `cost` tokens if all are there. A denial takes nothing. */
   consume(cost = 1): Promise<Decision> {
-    return this.#buckets.decide(this.#key, this.#own, cost, true, true);
+    try {
+      return this.#host.consume(this.gate, cost);
+    } catch (badCost) {
+      return Promise.reject(badCost);
+    }
   }
 
-  /** Books `cost` tokens, and waits until they are due. */
-  acquire(cost = 1, options?: WaitOptions): Promise<void> {
-    return this.#buckets.acquire(this.#key, this.#own, cost, options);
+  /** What `consume` would answer. It takes nothing. */
+  peek(cost = 1): Promise<Decision> {
+    return this.#host.peek(this.gate, cost);
   }
 
   /** Whole tokens now, never below 0. Changes nothing. */
-  getAvailableTokens(): Promise<number> {
-    return this.#buckets.getAvailableTokens(this.#key, this.#own);
+  async getAvailableTokens(): Promise<number> {
+    return (await this.peek(0)).remaining;
   }
 
   /** Gives back tokens that were not used, up to `capacity`. */
-  refund(cost = 1): Promise<void> {
-    return this.#buckets.refund(this.#key, this.#own, cost);
+  refund(cost = 1): Promise<boolean> {
+    return this.#host.adjust(this.gate, 'refund', cost);
   }
 
   /** Takes tokens whether or not they are there, into debt. */
-  penalize(cost: number): Promise<void> {
-    return this.#buckets.penalize(this.#key, this.#own, cost);
+  penalize(cost: number): Promise<boolean> {
+    return this.#host.adjust(this.gate, 'penalize', cost);
   }
 
-  /** Empties the bucket and stops it refilling for `ms`. Bookings stand. */
-  pause(ms: number): Promise<void> {
-    return this.#buckets.pause(this.#key, this.#own, ms);
+  /** Empties the bucket. For `ms` it does not refill, and the key is refused under all its limits. */
+  pause(ms: number): Promise<boolean> {
+    return this.#host.adjust(this.gate, 'pause', ms);
   }
 
-  /** Fills the bucket. */
-  reset(): Promise<void> {
-    return this.#buckets.reset(this.#key, this.#own);
+  /** Refuses the key under all its limits for `ms`, which may be `Infinity`. The tokens go on refilling. */
+  block(ms: number): Promise<boolean> {
+    return this.#host.adjust(this.gate, 'block', ms);
   }
 
-  /** @internal */
-  [SEAT](): Seat {
-    return { lines: this.#buckets.jointLines, id: String(this.#key) };
-  }
-
-  /** @internal */
-  [PROBE](cost: number, countDenial: boolean): Promise<Decision> {
-    return this.#buckets.decide(this.#key, this.#own, cost, false, countDenial);
+  /** Fills the bucket, and lifts the key's block and pause. */
+  reset(): Promise<boolean> {
+    return this.#host.adjust(this.gate, 'reset', 0);
   }
 }

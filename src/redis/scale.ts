@@ -1,79 +1,98 @@
-import { perSecond, stepsPerToken } from '../core/limit.js';
-import type { Decision, Limit } from '../core/types.js';
-import { MOST_DEBT } from './script.js';
+import { TURN_GRACE_MS } from '../core/gate.js';
+import { perSecond, type Rule } from '../core/limit.js';
+import type { Decision } from '../core/types.js';
+import { ALLOWED, MOST_DEBT } from './generated/script.js';
+import { microseconds, type Reading } from './protocol.js';
 
-/** A bucket as the script left it. */
-export interface Level {
-  /** The steps that the call took or gave back, or `REFUSED`. */
-  readonly granted: number;
-  /** Whole steps held; below 0 in debt. */
-  readonly steps: number;
-  /** The part of a step held beyond them. */
-  readonly fraction: number;
-  /** How long until the refill starts, after a pause or a clock that stepped back. */
-  readonly frozenUs: number;
-  /** The server's time. */
-  readonly nowUs: number;
+/** When a batch is written. */
+export interface Moment {
+  /** By `performance.now()`. */
+  readonly localMs: number;
+  /** The best guess at the server's clock. */
+  readonly serverMs: number;
 }
 
 /** Covers the rounding in a slope and in its product with a time, so that a tie is allowed. */
 const ROUND_UP = 1 + 2 ** -50;
 
-/** A limit in the script's units: steps and microseconds. */
-export class Scale {
-  readonly limit: Limit;
-  /** When this instance took the limit up, by `performance.now()`. */
-  readonly since: number;
+/** A limit in the script's units, which are steps and microseconds. It makes sense of the script's readings. */
+export abstract class Scale {
+  readonly rule: Rule;
+  /** A token is 10 to this power steps. */
+  readonly exponent: number;
   readonly stepsPerToken: number;
   readonly capacity: number;
-  /** Steps added each µs. */
+  /** Steps added each microsecond. */
   readonly slope: number;
-  /** The exponent, capacity and slope as the script reads them. */
-  readonly text: string;
+  /** What `reconfigure` has put in this one's place. */
+  successor: Scale | undefined = undefined;
+  /** The fields that the script needs of every limit, as JSON. */
+  protected readonly fields: string;
 
-  constructor(limit: Limit, since: number) {
-    this.limit = limit;
-    this.since = since;
-    this.stepsPerToken = stepsPerToken(limit);
-    this.capacity = Math.floor(this.#read(limit.capacity));
-    this.slope = ((perSecond(limit) * this.stepsPerToken) / 1e6) * ROUND_UP;
-    this.text = `${Math.round(Math.log10(this.stepsPerToken))},${this.capacity},${this.slope}`;
+  /** `module` is the Lua file that keeps the limit, and `id` names its entry in a key's record. */
+  constructor(rule: Rule, stepsPerToken: number, module: string, id: number) {
+    this.rule = rule;
+    this.exponent = Math.round(Math.log10(stepsPerToken));
+    this.stepsPerToken = stepsPerToken;
+    this.capacity = Math.max(Math.floor(this.#read(rule.capacity)), Math.sign(rule.capacity));
+    this.slope = ((perSecond(rule) * stepsPerToken) / 1e6) * ROUND_UP;
+    const amounts = `"exponent":${this.exponent},"capacity":${this.capacity}`;
+    this.fields = `"module":"${module}","id":${id},${amounts},"block":${microseconds(rule.blockMs)}`;
+  }
+
+  /** The limit's fields of a gate's JSON. */
+  abstract describe(moment: Moment): string;
+  /** The steps that could be taken now; below 0 in debt. */
+  abstract free(reading: Reading): number;
+  /** The time until the refused cost of `steps` fits. */
+  abstract usUntilFits(reading: Reading, steps: number): number;
+  abstract usUntilFull(reading: Reading): number;
+  /**
+   * What the script needs to undo the take that left this reading, as fields of its JSON.
+   * Each step of the reading is `stepsEach` steps of the limit that is now in force.
+   */
+  abstract describeTake(reading: Reading, stepsEach: number): string;
+
+  /** The time until one more whole token is free, or else until all are. */
+  usUntilMore(reading: Reading): number {
+    const steps = (this.tokensIn(this.free(reading)) + 1) * this.stepsPerToken;
+    return steps < this.capacity ? this.usUntilFits(reading, steps) : this.usUntilFull(reading);
+  }
+
+  /** A cost in steps: read to 15 digits and rounded up. One that no limit could owe is cut to stay finite. */
+  steps(cost: number): number {
+    // A cost within the capacity must fit, though one is rounded up and the other down.
+    return Math.min(Math.ceil(this.#read(cost)), cost <= this.rule.capacity ? this.capacity : 2 * MOST_DEBT);
+  }
+
+  /** The whole tokens in a number of free steps. */
+  tokensIn(steps: number): number {
+    return Math.floor(Math.min(Math.max(steps, 0), this.capacity) / this.stepsPerToken);
+  }
+
+  /** The time until a refused cost fits and no block stands. */
+  waitMs(reading: Reading, steps: number): number {
+    if (steps > this.capacity) return Infinity;
+    return Math.max(this.usUntilFits(reading, steps), reading.blockedUs) / 1000;
+  }
+
+  decisionOf(reading: Reading, steps: number): Decision {
+    const allowed = reading.status === ALLOWED;
+    return {
+      allowed,
+      remaining: this.tokensIn(this.free(reading)),
+      retryAfterMs: allowed ? 0 : Math.ceil(Math.max(this.waitMs(reading, steps), turnMsOf(reading), 1)),
+      resetAfterMs: Math.ceil(this.usUntilFull(reading) / 1000),
+    };
   }
 
   #read(tokens: number): number {
     const steps = tokens * this.stepsPerToken;
     return Number.isInteger(steps) ? steps : Number(steps.toPrecision(15));
   }
+}
 
-  /** A cost in steps: read to 15 digits and rounded up. One that no bucket could owe is cut to stay finite. */
-  steps(cost: number): number {
-    // A cost within the capacity must fit, though one is rounded up and the other down.
-    return Math.min(Math.ceil(this.#read(cost)), cost <= this.limit.capacity ? this.capacity : 2 * MOST_DEBT);
-  }
-
-  /** Whole tokens that this instance could take: those in the bucket, and the steps `held` on lease. */
-  tokensWith(level: Level, held: number): number {
-    return Math.floor(Math.min(Math.max(level.steps, 0) + held, this.capacity) / this.stepsPerToken);
-  }
-
-  /** How long until the bucket holds `steps`. */
-  usUntil(level: Level, steps: number): number {
-    return steps <= level.steps ? 0 : level.frozenUs + (steps - level.steps - level.fraction) / this.slope;
-  }
-
-  /** The least whole ms after which `cost` steps fit, `elapsedUs` after the level was read. */
-  msUntil(level: Level, cost: number, elapsedUs = 0): number {
-    if (cost > this.capacity) return Infinity;
-    return Math.max(0, Math.ceil((this.usUntil(level, cost) - elapsedUs) / 1000));
-  }
-
-  decide(level: Level, cost: number): Decision {
-    const allowed = level.granted >= 0;
-    return {
-      allowed,
-      remaining: this.tokensWith(level, 0),
-      retryAfterMs: allowed ? 0 : this.msUntil(level, cost),
-      resetAfterMs: this.msUntil(level, this.capacity),
-    };
-  }
+/** The time until the instance that has the turn will look again. */
+export function turnMsOf({ turnUs }: Reading): number {
+  return Math.max(turnUs / 1000 - TURN_GRACE_MS, 0);
 }

@@ -1,3 +1,5 @@
+import { detached } from '../core/clock.js';
+
 /** How often the event loop is checked while something is watched; a block is measured to within this. */
 const LONGEST_TICK_MS = 50;
 
@@ -29,6 +31,12 @@ export class Watchdog<Item> {
     else this.#timer.ref();
   }
 
+  /** The time, on a clock that stands still while the event loop is blocked and something is watched. */
+  unblockedTime(now: number): number {
+    this.#discountBlock(now);
+    return now - this.#blockedMs;
+  }
+
   /** How long the item has left, or `undefined` if it is not watched. */
   leftMs(item: Item, now: number): number | undefined {
     this.#discountBlock(now);
@@ -53,7 +61,7 @@ export class Watchdog<Item> {
   #sleep(now: number, ms: number): void {
     this.#tickAt = now + ms;
     // Timers run before sockets are read, so wait for the read: the reply may be there already.
-    this.#timer = setTimeout(() => setImmediate(() => this.#tick()), ms);
+    this.#timer = detached(() => setTimeout(() => setImmediate(() => this.#tick()), ms));
   }
 
   #tick(): void {

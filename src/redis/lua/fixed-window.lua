@@ -1,0 +1,109 @@
+-- A fixed window: `spent` steps in the window that `ends`, and a `carry` of penalties that did not fit in it.
+local quota = require('quota')
+local records = require('record')
+local now = require('batch').now
+local min, max = math.min, math.max
+
+-- The letter f, then the exponent, the window's end, spent and carry.
+local LAYOUT = '<c1Bddd'
+-- An entry outlasts its window by up to a minute, in case the clock steps back into it.
+local GRACE = 60e6
+-- A run of calendar windows is never longer than a run of average ones by this much.
+local CALENDAR_SLACK = 4 * 86400e6
+
+local fixed = { available = quota.available }
+
+-- The end of the present window, and of the next. Lua has no calendar, so for days and months the caller sends
+-- the `edges` of the windows around what it takes the time to be. Returns nothing if it was too far out.
+function fixed.window_ends(gate)
+  local edges = gate.edges
+  if not edges then
+    local ends = now - now % gate.per + gate.per
+    return ends, ends + gate.per
+  end
+  for index = 2, #edges - 1 do
+    if edges[index - 1] <= now and now < edges[index] then
+      return edges[index], edges[index + 1]
+    end
+  end
+end
+
+function fixed.fill(gate)
+  gate.spent, gate.carry = 0, 0
+end
+
+-- Each window that has begun since the stored one ended has paid off a quota of the carry.
+local function start_window(gate, windows_passed)
+  local owed = max(gate.carry - (windows_passed - 1) * gate.capacity, 0)
+  gate.spent = min(owed, gate.capacity)
+  gate.carry = owed - gate.spent
+end
+
+function fixed.load(gate)
+  local present_end, next_end = fixed.window_ends(gate)
+  local body = gate.record.bodies[gate.id]
+  gate.ends, gate.is_stale = present_end, false
+  if not body then
+    fixed.fill(gate)
+    return true
+  end
+  local _, exponent, ends, spent, carry = struct.unpack(LAYOUT, body)
+  if exponent ~= gate.exponent then
+    spent, carry = quota.convert(gate, spent, exponent), quota.convert(gate, carry, exponent)
+  end
+  gate.spent, gate.carry = spent, carry
+  if ends <= now then
+    start_window(gate, max(math.floor((present_end - ends) / gate.per + 0.5), 1))
+  elseif ends == next_end then
+    -- The clock has stepped back a little, and the later window stands.
+    gate.ends = ends
+  else
+    -- If it has stepped back further, what was spent counts in the present window and ends with it.
+    gate.is_stale = ends ~= present_end
+  end
+  if gate.carry > 0 then
+    -- A quota that has been raised has room for some of the carry.
+    local owed = gate.carry
+    gate.carry = 0
+    fixed.penalize(gate, owed)
+  end
+  return true
+end
+
+function fixed.save(gate)
+  local ends = gate.ends + (gate.per < GRACE and gate.per or GRACE)
+  if gate.carry > 0 then
+    ends = ends + math.ceil(gate.carry / gate.capacity) * gate.per + (gate.edges and CALENDAR_SLACK or 0)
+  elseif gate.spent == 0 then
+    ends = now
+  end
+  records.put(gate.record, gate.id, struct.pack(LAYOUT, 'f', gate.exponent, gate.ends, gate.spent, gate.carry), ends)
+end
+
+function fixed.take(gate, cost)
+  gate.spent = gate.spent + cost
+end
+
+function fixed.penalize(gate, cost)
+  local fits = min(max(gate.capacity - gate.spent, 0), cost)
+  gate.spent, gate.carry = gate.spent + fits, gate.carry + (cost - fits)
+  return gate.carry <= MOST_DEBT
+end
+
+function fixed.refund(gate, amount)
+  local from_carry = min(gate.carry, amount)
+  gate.spent, gate.carry = max(gate.spent - (amount - from_carry), 0), gate.carry - from_carry
+end
+
+-- `take.at` is the end of the window that the take was in.
+function fixed.undo(gate, cost, take)
+  if take.at == gate.ends then
+    fixed.refund(gate, cost)
+  end
+end
+
+function fixed.report(gate)
+  return gate.spent, gate.ends - now, gate.carry, 0
+end
+
+return fixed
