@@ -1,7 +1,9 @@
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { allOf } from 'atomic-bucket';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { startCluster, until } from '../../bench/lib/redis-servers.ts';
-import { LIBRARIES } from './support/clients.js';
+import { IOREDIS, IOREDIS_5, IOVALKEY, LIBRARIES } from './support/clients.js';
 import { startLoad } from './support/load.js';
+import { startProxy } from './support/proxy.js';
 import {
   connect,
   countAllowed,
@@ -62,10 +64,65 @@ describeRedis('on Cluster', () => {
       await load.stop();
     });
 
+    test('a plan is one atomic script run', async () => {
+      const api = limiterOn(await open(library), hourly(1));
+      const plan = api.forKey('k', [
+        hourly(20),
+        { quota: 7, per: 1e12 },
+        { quota: 9, per: 'day', rolling: true },
+      ]);
+      await plan.peek();
+      await onEachNode((admin) => admin.config('RESETSTAT'));
+      expect(countAllowed(await times(30, () => plan.consume()))).toBe(7);
+      const stats = await onEachNode((admin) => admin.info('commandstats'));
+      expect(stats.join().match(/evalsha:calls=\d+/g)).toEqual(['evalsha:calls=1']);
+      expect((await plan.peek()).limits.map(({ remaining }) => remaining)).toEqual([13, 0, 2]);
+    });
+
+    test('an allOf of keys in different slots charges all or none', async () => {
+      const api = limiterOn(await open(library), { name: `slots ${library.name}`, quota: 100, per: 1e12 });
+      const both = allOf(api.forKey('site'), api.forKey('user', { quota: 7, per: 1e12 }));
+      expect(countAllowed(await times(50, () => both.consume()))).toBe(7);
+      expect(await api.getAvailableTokens('site')).toBe(93);
+    });
+
     test('a cluster behind a plain client is found out, and no call is lost', async () => {
       const api = limiterOn(await connect(library, clusters.current.lone.port), hourly(2));
       expect(countAllowed(await times(600, (index) => api.consume(index % 200)))).toBe(400);
     });
+  });
+
+  test.each([IOREDIS, IOREDIS_5, IOVALKEY])(
+    'auto-pipelining in $name does not bypass Redis',
+    async (library) => {
+      const api = limiterOn(await open(library, { enableAutoPipelining: true }), hourly(30));
+      const decisions = [];
+      for (let round = 0; round < 30; round++) {
+        const answers = await times(20, (call) => api.consume(call % 2 ? 'k' : `other${round}${call}`));
+        decisions.push(...answers.filter((_, call) => call % 2));
+      }
+      expect(countAllowed(decisions)).toBe(30);
+    },
+  );
+
+  test.each([
+    'ERR CROSSSLOT Keys in request do not hash alike',
+    'ERR eval/evalsha command keys must be in same slot',
+  ])('a cluster behind one address is known by "%s"', async (wording) => {
+    const reword = (text) => text.replace(/^-CROSSSLOT[^\r]*/gm, `-${wording}`);
+    const { port } = await startProxy(clusters.current.lone.port, { reword });
+    const api = limiterOn(await connect(IOREDIS, port), hourly(2));
+    const both = allOf(api.forKey('site'), api.forKey('user')).consume();
+    expect(countAllowed(await times(600, (index) => api.consume(index % 200)))).toBe(400);
+    expect((await both).allowed).toBe(true);
+  });
+
+  test('a plain client on one node of several is told to use a Cluster client', async () => {
+    const onError = vi.fn();
+    const client = await connect(IOREDIS, clusters.current.nodes[0].port);
+    const api = limiterOn(client, { ...hourly(1), whenUnavailable: 'deny', onError });
+    await times(100, (key) => api.consume(key));
+    expect(onError.mock.calls[0][0].message).toMatch(/Use a Cluster client/);
   });
 
   test('a bucket keeps its tokens when its slot moves to another node', async () => {

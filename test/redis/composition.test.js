@@ -32,10 +32,10 @@ describeRedis('a key in Redis, as a part', () => {
       expect((await both.consume([5, 1])).allowed).toBe(false);
       expect((await both.consume([1, 4])).allowed).toBe(false);
       expect([await api.getAvailableTokens('a'), local.getAvailableTokens()]).toEqual([4, 3]);
-      expect(api.stats()).toEqual({ allowed: 1, denied: 1 });
+      expect(api.stats()).toMatchObject({ allowed: 1, denied: 1 });
     });
 
-    test('allOf refunds the key that won when another key loses a race', async () => {
+    test('allOf of two keys charges both or neither', async () => {
       const api = await open(hourly(100));
       const both = allOf(api.forKey('site'), api.forKey('user', hourly(7)));
       expect(countAllowed(await times(50, () => both.consume()))).toBe(7);

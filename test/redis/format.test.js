@@ -1,5 +1,6 @@
 import fc from 'fast-check';
 import { expect, test, vi } from 'vitest';
+import { until } from '../../bench/lib/redis-servers.ts';
 import { IOREDIS } from './support/clients.js';
 import {
   connect,
@@ -12,7 +13,7 @@ import {
 } from './support/setup.js';
 import { withServerTime } from './support/time.js';
 
-// Version 1 is in users' servers. Add to these literals; never change one.
+// These formats are in users' servers. Add to these literals; never change one.
 const AT_US = 1_800_000_000_000_000;
 const VERSION_1 = {
   /** Capacity 10 at 1 a second, holding 6 at AT_US. */
@@ -27,6 +28,31 @@ const KEYS = [
   ['api', 'k'.repeat(65), 'ab:api:{021}#fzUiuBPKaVFwCXmlwAxeehmz'],
   ['n'.repeat(65), '\ud800', 'ab:#diCYdssXNbN5wcomLfRAf_k9:{301}#IFAi40KLfIJ2zyR7NuTlEttW'],
 ];
+
+const RECORD = 'ab:api:{113}+:alice';
+/** Each takes 4 of 10 at AT_US. */
+const WRITTEN = {
+  "the table's bucket": [
+    (api) => api.consume('alice', 4),
+    KEYS[0][2],
+    '0107000000f8379c8c4130b844000000f03f000062a25c94194305000000000024400000000084d79741',
+  ],
+  'an own bucket': [
+    (api) => api.forKey('alice', { capacity: 10, rate: 1 }).consume(4),
+    RECORD,
+    '02006a57c372dae042002456a35c941943320062060000000060e3564195d626e80b2e113e000062a25c941943040000000000f03f00000000d01263410000000000000000',
+  ],
+  'a fixed window': [
+    (api) => api.forKey('alice', { quota: 10, per: 'day' }).consume(4),
+    RECORD,
+    '028000b5f79836cf42001c9955929419431a00660600004b47929419430000000080844e410000000000000000',
+  ],
+  'a rolling window': [
+    (api) => api.forKey('alice', { quota: 10, per: 'day', rolling: true }).consume(4),
+    RECORD,
+    '02e0dd4b0ee831ea420080bf19ad9419431a0072060000000080844e410080bf19ad9419430000000080844e41',
+  ],
+};
 
 describeRedis('the stored format', () => {
   const server = useServers();
@@ -49,15 +75,18 @@ describeRedis('the stored format', () => {
     expect(await api.consume('alice')).toEqual(decision);
   });
 
-  test('what is written is what version 1 wrote, so that older instances can read it', async () => {
-    const api = await limiterAt(0);
-    const stored = async () => (await server.current.admin.getBuffer(alice)).toString('hex');
-    await api.consume('alice', 4);
-    expect(await stored()).toBe(VERSION_1.partFull);
-    await api.pause('alice', 5000);
-    await api.penalize('alice', 2);
-    expect(await stored()).toBe(VERSION_1.paused);
-  });
+  test.each(Object.keys(WRITTEN))(
+    'what is written for %s is as documented, and is read again',
+    async (what) => {
+      const [act, key, hex] = WRITTEN[what];
+      const decision = await act(await limiterAt(0));
+      const { admin } = server.current;
+      expect((await admin.getBuffer(key)).toString('hex')).toBe(hex);
+      const api = await limiterAt(0);
+      await admin.set(key, Buffer.from(hex, 'hex'));
+      expect((await act(api)).remaining).toBe(2 * decision.remaining - 10);
+    },
+  );
 
   test.each(KEYS)('name and key %# have their version-1 place', async (name, key, place) => {
     await (await limiterAt(0, { name })).consume(key);
@@ -65,16 +94,18 @@ describeRedis('the stored format', () => {
   });
 
   test.each([
-    ['a later version', Buffer.from(`02${VERSION_1.partFull.slice(2)}`, 'hex')],
-    ['some other text', Buffer.from('17')],
-  ])('a key that holds %s is left alone, and fails only its own call', async (_, value) => {
+    ['a later version', alice, Buffer.from(`03${VERSION_1.partFull.slice(2)}`, 'hex')],
+    ['some other text', alice, Buffer.from('17')],
+    ['a later version of a record', RECORD, Buffer.from(`03${WRITTEN['a fixed window'][2].slice(2)}`, 'hex')],
+    ['a record that is cut short', RECORD, Buffer.from(WRITTEN['a fixed window'][2].slice(0, -2), 'hex')],
+  ])('a key that holds %s is left alone, and fails only its own call', async (_, key, value) => {
     const onError = vi.fn();
     const api = await limiterAt(0, { whenUnavailable: 'deny', onError });
-    await server.current.admin.set(alice, value);
+    await server.current.admin.set(key, value);
     const [unreadable, other] = await Promise.all([api.consume('alice'), api.consume('bob')]);
     expect([unreadable.degraded, other.degraded, other.remaining]).toEqual([true, undefined, 9]);
-    expect(await server.current.admin.getBuffer(alice)).toEqual(value);
-    expect(onError.mock.calls).toEqual([[new Error(`The value at '${alice}' is not a version-1 bucket`)]]);
+    expect(await server.current.admin.getBuffer(key)).toEqual(value);
+    expect(onError.mock.calls).toMatchObject([[{ message: expect.stringMatching(/'alice'.*cannot read/) }]]);
   });
 
   test('key without expiry: after each verb, the key lives just until its bucket is full', async () => {
@@ -99,6 +130,24 @@ describeRedis('the stored format', () => {
     await api.reset();
     await api.getAvailableTokens();
     await api.consume(6);
+    expect(await buckets()).toEqual([]);
+  });
+
+  test('a record lives as long as its last entry, and forgets the others', async () => {
+    const { admin } = server.current;
+    await admin.flushall();
+    const api = limiterOn(await open(), { name: 'api', ...hourly(5) });
+    const rolling = (per) => api.forKey('alice', { quota: 5, per, rolling: true });
+    await rolling(1e6).consume();
+    const bytes = await admin.strlen(RECORD);
+    await rolling(1).consume();
+    await until(async () => (await rolling(1).getAvailableTokens()) === 5);
+    await api.block('alice', 1e9);
+    expect((await admin.pttl(RECORD)) / 1e9).toBeCloseTo(1, 3);
+    await api.reset('alice');
+    expect((await admin.pttl(RECORD)) / 1e6).toBeCloseTo(1, 1);
+    expect(await admin.strlen(RECORD)).toBe(bytes);
+    await rolling(1e6).reset();
     expect(await buckets()).toEqual([]);
   });
 

@@ -37,7 +37,7 @@ describeRedis('leases', () => {
     }
     expect(runs).toHaveBeenCalledTimes(3);
     expect([await shared.getAvailableTokens(), await leased.getAvailableTokens()]).toEqual([70, 75]);
-    expect(api.stats()).toEqual({ allowed: 25, denied: 0 });
+    expect(api.stats()).toMatchObject({ allowed: 25, denied: 0 });
   });
 
   test('calls made together take all the lots they need in one round trip, and no more', async () => {
@@ -65,11 +65,42 @@ describeRedis('leases', () => {
     expect(await shared.getAvailableTokens()).toBe(97);
   });
 
-  test('no more than a lot is kept from a large call that did not go ahead', async () => {
+  test('a call that another limit refuses fetches no lot', async () => {
     const { leased, shared, settle } = await start(hourly(100));
     expect((await allOf(leased, new TokenBucket(hourly(1))).consume(60)).allowed).toBe(false);
     await settle();
-    expect(await shared.getAvailableTokens()).toBe(90);
+    expect(await shared.getAvailableTokens()).toBe(100);
+  });
+
+  test('a plan can use the tokens that a lease was holding', async () => {
+    const { api } = await start(hourly(100));
+    await api.forKey('k', hourly(10)).consume();
+    expect((await api.forKey('k', [hourly(10), { quota: 50, per: 'day' }]).consume(9)).allowed).toBe(true);
+  });
+
+  test('a refusal starts the block of blockMs, which is then remembered', async () => {
+    const { leased, shared, runs } = await start({ ...hourly(12), blockMs: 1e8 });
+    for (let call = 0; call < 12; call++) await leased.consume();
+    expect((await leased.consume()).retryAfterMs).toBe(1e8);
+    expect((await shared.peek()).retryAfterMs).toBe(1e8);
+    await leased.consume();
+    runs.mockClear();
+    expect((await leased.consume()).retryAfterMs).toBe(1e8);
+    expect(runs).not.toHaveBeenCalled();
+  });
+
+  test("a block ends the leases of all the key's limits", async () => {
+    const { api, leased } = await start(hourly(100));
+    const own = api.forKey('k', hourly(50));
+    for (const [blocker, other] of [
+      [leased, own],
+      [own, leased],
+    ]) {
+      await blocker.reset();
+      await other.consume();
+      await blocker.block(5000);
+      expect((await other.consume()).retryAfterMs).toBe(5000);
+    }
   });
 
   test('a lot that arrives after its lease has ended goes back', async () => {

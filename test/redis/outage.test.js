@@ -6,6 +6,7 @@ import { IOREDIS, LIBRARIES, NODE_REDIS } from './support/clients.js';
 import { startLoad } from './support/load.js';
 import { startProxy } from './support/proxy.js';
 import {
+  catchWarnings,
   connect,
   countAllowed,
   describeRedis,
@@ -15,15 +16,10 @@ import {
   times,
   useServers,
 } from './support/setup.js';
+import { START_US, withServerTime } from './support/time.js';
 
 function blockEventLoop(ms) {
   Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
-}
-
-function catchWarnings() {
-  const spy = vi.spyOn(process, 'emitWarning').mockImplementation(() => {});
-  onTestFinished(() => spy.mockRestore());
-  return () => spy.mock.calls.map(([text]) => text);
 }
 
 /** Waits until Redis answers again, and gives the tokens that it holds for the key. */
@@ -193,15 +189,21 @@ describeRedis('outages', () => {
         retryAfterMs: Infinity,
         degraded: true,
       });
-      await Promise.all([
-        api.acquire('a'),
-        api.penalize('a', 9),
-        api.pause('a', 9),
-        api.refund('a'),
-        api.reset('a'),
-      ]);
+      await api.acquire('a');
       expect(await api.getAvailableTokens('a')).toBe(5);
     });
+
+    test.each(['allow', 'deny', { instances: 2 }])(
+      'under %j a change says whether Redis applied it',
+      async (policy) => {
+        const { api, cut } = await behindProxy(IOREDIS, { whenUnavailable: policy });
+        const changeAll = () =>
+          Promise.all(['penalize', 'refund', 'pause', 'block', 'reset'].map((verb) => api[verb]('a', 1)));
+        expect(await changeAll()).toEqual(Array(5).fill(true));
+        await cut();
+        expect(await changeAll()).toEqual(Array(5).fill(false));
+      },
+    );
 
     test("'deny' refuses, with a time to ask again", async () => {
       const api = await offline({ whenUnavailable: 'deny' });
@@ -215,17 +217,24 @@ describeRedis('outages', () => {
       });
       await expect(api.acquire('a')).rejects.toBeInstanceOf(RateLimitError);
       expect(await api.getAvailableTokens('a')).toBe(0);
-      expect(api.stats()).toEqual({ ...before, denied: 2 });
+      expect(api.stats()).toEqual({ ...before, denied: 2, degraded: 2 });
     });
 
-    test.each(['consume', 'acquire', 'getAvailableTokens', 'refund', 'penalize', 'pause', 'reset'])(
-      "'throw' rejects %s, with the cause",
-      async (verb) => {
-        const api = await offline({ whenUnavailable: 'throw' });
-        const cause = { message: 'The Redis client is not connected' };
-        await expect(api[verb]('a', 1)).rejects.toMatchObject({ code: 'ERR_REDIS_UNAVAILABLE', cause });
-      },
-    );
+    test.each([
+      'consume',
+      'peek',
+      'acquire',
+      'getAvailableTokens',
+      'refund',
+      'penalize',
+      'pause',
+      'block',
+      'reset',
+    ])("'throw' rejects %s, with the cause", async (verb) => {
+      const api = await offline({ whenUnavailable: 'throw' });
+      const cause = { message: 'The Redis client is not connected' };
+      await expect(api[verb]('a', 1)).rejects.toMatchObject({ code: 'ERR_REDIS_UNAVAILABLE', cause });
+    });
 
     test('{ instances } keeps a share of each limit, and follows reconfigure', async () => {
       const api = await offline({ ...hourly(40), whenUnavailable: { instances: 4 } });
@@ -270,6 +279,54 @@ describeRedis('outages', () => {
       expect((await api.consume('a')).retryAfterMs).toBeGreaterThan(30_000);
     });
 
+    test('a block made before the outage holds in the share', async () => {
+      const { api, cut } = await behindProxy(IOREDIS, { whenUnavailable: { instances: 2 } });
+      await api.block('a', Infinity);
+      await cut();
+      expect((await api.forKey('a', hourly(9)).consume()).retryAfterMs).toBe(Infinity);
+    });
+
+    test.each([
+      ['a token bucket', hourly(40)],
+      ['a fixed window', { quota: 40, per: 1e12 }],
+      ['a rolling window', { quota: 40, per: 'day', rolling: true }],
+    ])('what a share of %s admitted is charged to Redis afterwards, once', async (_, limit) => {
+      const none = { capacity: undefined, rate: undefined };
+      const { api, cut, restore } = await behindProxy(IOREDIS, {
+        ...none,
+        ...limit,
+        whenUnavailable: { instances: 4 },
+      });
+      const own = api.forKey('a', limit);
+      await cut();
+      expect(countAllowed(await times(30, () => api.consume('a')))).toBe(10);
+      await own.consume(3);
+      await restore();
+      for (let look = 0; look < 3; look++) await recovered(api, 'a');
+      expect([await api.getAvailableTokens('a'), await own.getAvailableTokens()]).toEqual([30, 37]);
+    });
+
+    test('a long outage leaves no debt for a key that kept within its limit', async () => {
+      const proxy = await startProxy(server.current.port);
+      const client = await connect(IOREDIS, proxy.port);
+      const api = limiterOn(
+        withServerTime(client, () => START_US),
+        { capacity: 10, rate: 10, whenUnavailable: { instances: 2 } },
+      );
+      await api.peek('a');
+      proxy.cut();
+      await until(() => !IOREDIS.isReady(client));
+      vi.useFakeTimers({ toFake: ['performance', 'hrtime'], now: performance.now() });
+      onTestFinished(() => vi.useRealTimers());
+      for (let second = 0; second < 100; second++) {
+        vi.advanceTimersByTime(1000);
+        expect((await api.consume('a', 2)).allowed).toBe(true);
+      }
+      proxy.restore();
+      await recovered(api, 'a');
+      expect(await api.getAvailableTokens('a')).toBe(8);
+    });
+
     test('leased tokens are spent first', async () => {
       const { api, cut } = await behindProxy(IOREDIS, {
         whenUnavailable: 'deny',
@@ -303,6 +360,32 @@ describeRedis('outages', () => {
       );
     });
 
+    test('stats and onRecover follow an outage', async () => {
+      const onRecover = vi.fn();
+      const { api, cut, restore } = await behindProxy(IOREDIS, { onRecover });
+      expect(api.stats()).toMatchObject({ degraded: 0, redisUp: true });
+      await cut();
+      expect(api.stats().redisUp).toBe(false);
+      await times(3, () => api.consume('a'));
+      expect(onRecover).not.toHaveBeenCalled();
+      await restore();
+      for (let call = 0; call < 3; call++) await api.consume('a');
+      expect(api.stats()).toMatchObject({ degraded: 3, redisUp: true });
+      expect(onRecover).toHaveBeenCalledTimes(1);
+    });
+
+    test('a frozen server is down, and is found again with no further call', async () => {
+      const own = await ownServers();
+      const onRecover = vi.fn();
+      const api = limiterOn(await connect(IOREDIS, own.port), { ...hourly(5), timeoutMs: 50, onRecover });
+      own.signal('SIGSTOP');
+      await expect(api.consume('a')).rejects.toThrow(/did not answer/);
+      expect(api.stats()).toMatchObject({ degraded: 1, redisUp: false });
+      own.signal('SIGCONT');
+      await until(() => onRecover.mock.calls.length === 1);
+      expect(api.stats().redisUp).toBe(true);
+    });
+
     test('a server that refuses writes is reported as it put it, and warns once', async () => {
       const warnings = catchWarnings();
       const own = await ownServers();
@@ -318,6 +401,10 @@ describeRedis('outages', () => {
       }
       expect(onError.mock.calls.map(([{ message }]) => message.slice(0, 3))).toEqual(['OOM', 'OOM']);
       expect(warnings()).toEqual([expect.stringContaining('OOM')]);
+      expect(told.stats().redisUp).toBe(false);
+      await own.admin.config('SET', 'maxmemory', '0');
+      await told.consume('a');
+      expect(told.stats().redisUp).toBe(true);
     });
 
     test('an onError that throws costs no call its answer', async () => {

@@ -39,6 +39,8 @@ describe('options', () => {
     [{ timeoutMs: 0 }, RangeError, /^timeoutMs /],
     [{ timeoutMs: Infinity }, RangeError, /^timeoutMs /],
     [{ onError: 'log' }, TypeError, /^onError /],
+    [{ onRecover: 'log' }, TypeError, /^onRecover /],
+    [{ quota: 5 }, TypeError, /^quota cannot be set beside/],
     [{ lease: true }, TypeError, /^lease /],
     [{ lease: { tokens: 2 } }, TypeError, /^lease.maxAgeMs /],
     [{ lease: { tokens: NaN, maxAgeMs: 1 } }, RangeError, /^lease.tokens /],
@@ -107,7 +109,7 @@ describeRedis('on one server', () => {
       expect(decisions.map(({ remaining }) => remaining)).toEqual(
         decisions.map((_, at) => Math.max(149 - at, 0)),
       );
-      expect(api.stats()).toEqual({ allowed: 150, denied: 50 });
+      expect(api.stats()).toEqual({ allowed: 150, denied: 50, waiting: 0, degraded: 0, redisUp: true });
       expect(await server.current.admin.info('commandstats')).toMatch(/cmdstat_evalsha:calls=4,/);
     });
 
@@ -172,6 +174,9 @@ describeRedis('on one server', () => {
   test('a burst is fed to Redis a window at a time, so that it cannot time itself out', async () => {
     const client = await open();
     const api = limiterOn(client, hourly(10));
+    // The window grows with the quickest round trip, which on a loaded machine may be slow.
+    vi.useFakeTimers({ toFake: ['performance'] });
+    onTestFinished(() => vi.useRealTimers());
     await api.getAvailableTokens('a');
     const send = client.evalsha.bind(client);
     let [inFlight, mostInFlight] = [0, 0];
@@ -196,7 +201,7 @@ describeRedis('on one server', () => {
     expect(() => api.forKey({})).toThrow(TypeError);
     expect(() => api.forKey('a', { capacity: 1, rate: 1, burst: 2 })).toThrow(/'burst'/);
     expect(await api.getAvailableTokens('a')).toBe(5);
-    expect(api.stats()).toEqual({ allowed: 0, denied: 0 });
+    expect(api.stats()).toMatchObject({ allowed: 0, denied: 0 });
   });
 
   test('any mix of verbs gives the answers of a key in memory', async () => {
@@ -205,7 +210,7 @@ describeRedis('on one server', () => {
     const span = fc.constantFrom(0, 1, 250, 999, 4000);
     const step = fc.oneof(
       fc.tuple(fc.constantFrom('consume', 'consume', 'refund', 'refund', 'penalize', 'reset'), amount),
-      fc.tuple(fc.constantFrom('pause', 'advance'), span),
+      fc.tuple(fc.constantFrom('pause', 'block', 'advance'), span),
     );
     const property = fc.asyncProperty(
       fc.constantFrom(0.25, 3, 7, 1000),
@@ -215,7 +220,7 @@ describeRedis('on one server', () => {
         const inRedis = limiterOn(client, { capacity: 10, rate }).forKey('key');
         for (const [verb, argument] of steps) {
           if (verb === 'advance') for (const move of [advance, vi.advanceTimersByTime]) move(argument);
-          else expect(await inRedis[verb](argument)).toEqual(inMemory[verb](argument));
+          else expect(await inRedis[verb](argument)).toEqual(inMemory[verb](argument) ?? true);
           expect(await inRedis.consume(0)).toEqual(inMemory.consume(0));
         }
       },

@@ -1,11 +1,11 @@
-import { getEventListeners } from 'node:events';
-import { RateLimitError } from 'atomic-bucket';
-import { expect, test } from 'vitest';
+import { allOf, RateLimitError, TokenBucket } from 'atomic-bucket';
+import { expect, test, vi } from 'vitest';
 import { runScript } from '../support/process.js';
 import { IOREDIS } from './support/clients.js';
-import { connect, describeRedis, limiterOn, times, useServers } from './support/setup.js';
+import { connect, describeRedis, hourly, limiterOn, times, useServers } from './support/setup.js';
 import { stopTime } from './support/time.js';
 
+// The rules that all limiters share are tested with the rest of waiting. These are what the script adds.
 describeRedis('waiting on Redis', () => {
   const server = useServers();
 
@@ -14,7 +14,7 @@ describeRedis('waiting on Redis', () => {
     const time = stopTime(await connect(IOREDIS, server.current.port));
     const name = expect.getState().currentTestName;
     const [here, there] = [0, 1].map(() => limiterOn(time.client, { name, ...options }));
-    await here.consume('k', options.capacity);
+    await here.consume('k', here.capacity);
     const start = performance.now();
     const ended = {};
     const wait = (label, cost = 1, { on = here, ...more } = {}) => {
@@ -25,144 +25,136 @@ describeRedis('waiting on Redis', () => {
       );
       return () => controller.abort('aborted');
     };
-    return { ...time, here, there, wait, ended };
+    /** Moves time in steps, so that Redis answers between timers. */
+    const run = async (ms, stepMs = 100) => {
+      for (let passed = 0; passed < ms; passed += stepMs) await time.advance(stepMs);
+      await time.settle();
+    };
+    return { ...time, here, there, wait, ended, run };
   }
 
-  test('large waiter starved: instances are served in the order of their bookings', async () => {
-    const { wait, there, advance, ended } = await drained({ capacity: 5, rate: 1 });
+  test("a large cost gets its turn, ahead of another instance's later waiters and of consume", async () => {
+    const { wait, there, run, ended } = await drained({ capacity: 5, rate: 10 });
     wait('A', 5);
-    await advance(500);
+    await run(200);
     wait('B', 1, { on: there });
-    await advance(1000);
-    wait('C');
-    await advance(1000);
-    wait('D', 1, { on: there });
-    await advance(10_000);
-    expect(ended).toEqual({ A: 5000, B: 6000, C: 7000, D: 8000 });
+    expect((await there.consume('k')).allowed).toBe(false);
+    await run(500, 20);
+    expect(ended).toEqual({ A: 500, B: 600 });
   });
 
-  test('consume does not jump ahead of a waiter', async () => {
-    const { wait, there, advance } = await drained({ capacity: 5, rate: 1 });
-    wait('A', 5);
-    await advance(4000);
-    expect(await there.consume('k')).toMatchObject({ allowed: false, retryAfterMs: 2000 });
-  });
-
-  test('a wait that cannot be met is refused at once, and books nothing', async () => {
-    const { wait, here, advance, ended } = await drained({ capacity: 3, rate: 1 });
-    wait('tooLarge', 4);
-    wait('tooLong', 2, { timeoutMs: 1999 });
-    wait('inTime', 2, { timeoutMs: 2000 });
-    await advance(2000);
-    expect(ended.tooLarge).toBeInstanceOf(RateLimitError);
-    expect(ended).toMatchObject({
-      tooLarge: { retryAfterMs: Infinity },
-      tooLong: { retryAfterMs: 2000, message: 'The wait would be 2000 ms, and timeoutMs is 1999' },
-      inTime: 2000,
-    });
-    expect(here.stats()).toEqual({ allowed: 2, denied: 2 });
-  });
-
-  test('huge timeout, and a wait longer than a timer can hold', async () => {
-    const { wait, advance, ended } = await drained({ capacity: 1, rate: 1, per: 2 ** 30 });
-    for (const timeoutMs of [2 ** 31, 2 ** 53 - 1, Infinity]) wait(timeoutMs, 1, { timeoutMs });
-    await advance(2 ** 32);
-    expect(Object.values(ended)).toEqual([2 ** 30, 2 ** 31, 3 * 2 ** 30]);
-  });
-
-  test('endless queue', async () => {
-    const { wait, here, settle, advance, ended } = await drained({ capacity: 1, rate: 1, maxQueue: 100 });
-    await here.reset('k');
-    await times(1000, (index) => wait(index));
+  test('a turn concerns one limit of one key, and ends with its last waiter', async () => {
+    const { wait, there, run, settle } = await drained({ capacity: 5, rate: 10 });
+    const abort = wait('A', 5);
+    await run(200);
+    const others = [there.consume('k'), there.consume('other'), there.forKey('k', hourly(1)).consume()];
+    expect((await Promise.all(others)).map(({ allowed }) => allowed)).toEqual([false, true, true]);
+    abort();
     await settle();
-    const refused = Object.values(ended).filter((end) => /maxQueue/.test(end.message));
-    expect([ended[0], refused.length, Object.keys(ended).length]).toEqual([0, 899, 900]);
-    await advance(100_000);
-    expect([ended[1], ended[100]]).toEqual([1000, 100_000]);
+    expect((await there.consume('k', 2)).allowed).toBe(true);
   });
 
-  test('a cancel returns its tokens and moves later waiters up', async () => {
-    const { wait, here, advance, ended } = await drained({ capacity: 5, rate: 1 });
-    const [, cancelB, , cancelD] = [wait('A'), wait('B', 3), wait('C'), wait('D', 2), wait('E')];
-    await advance(100);
-    cancelB();
-    await advance(100);
-    cancelD();
-    await advance(2800);
-    expect(ended).toEqual({ A: 1000, B: 'aborted', C: 2000, D: 'aborted', E: 3000 });
-    expect((await here.consume('k')).retryAfterMs).toBe(1000);
+  test("the turn of an instance that has died lapses within 100 ms of its waiter's time", async () => {
+    const { wait, there, settle } = await drained({ capacity: 5, rate: 10 });
+    wait('A', 5);
+    await settle();
+    vi.clearAllTimers();
+    vi.advanceTimersByTime(500);
+    expect((await there.consume('k')).allowed).toBe(false);
+    vi.advanceTimersByTime(100);
+    expect((await there.consume('k')).allowed).toBe(true);
   });
 
   test.each([
-    ['at the end', false],
-    ['between two of ours', true],
-  ])('a cancel is forfeited if another instance has booked behind it, %s', async (_, oursIsLast) => {
-    const { wait, here, there, settle, advance, ended } = await drained({ capacity: 5, rate: 1 });
-    const cancel = wait('A', 3);
+    ["the table's bucket", undefined],
+    ['an own bucket', { capacity: 1, rate: 1000 }],
+  ])('a late timer loses none of the rate of %s, and a stall releases no burst', async (_, own) => {
+    const { here, run, settle } = await drained({ capacity: 1, rate: 1000 });
+    const key = here.forKey('k', own);
+    await key.consume();
+    let released = 0;
+    for (let call = 0; call < 300; call++) key.acquire().then(() => released++);
+    await run(100, 10);
+    expect(released).toBeGreaterThanOrEqual(97);
+    expect(released).toBeLessThanOrEqual(100);
+    released = 0;
+    await run(500, 500);
     await settle();
-    wait('B', 1, { on: there });
-    await settle();
-    if (oursIsLast) wait('C');
-    await settle();
-    cancel();
-    await settle();
-    expect((await here.consume('k')).retryAfterMs).toBe(oursIsLast ? 6000 : 5000);
-    await advance(5000);
-    expect(ended).toEqual({ A: 'aborted', B: 4000, ...(oursIsLast && { C: 5000 }) });
+    expect(released).toBeLessThanOrEqual(1 + 20 + 20);
   });
 
-  test('a cancel does not undo a pause', async () => {
-    const { wait, here, there, settle } = await drained({ capacity: 5, rate: 1 });
-    const cancel = wait('A', 5);
-    await settle();
-    await there.pause('k', 3000);
-    cancel();
-    await settle();
-    expect((await here.consume('k')).retryAfterMs).toBeGreaterThanOrEqual(4000);
+  test.each([false, true])('waiters go as a quota comes back, with rolling at %s', async (rolling) => {
+    const { wait, run, ended } = await drained({ quota: 2, per: 500, rolling });
+    for (const label of 'ABC') wait(label);
+    await run(1000);
+    expect(ended).toEqual({ A: 500, B: 500, C: 1000 });
   });
 
-  test('one signal ends many waits, booked or on their way, and all their tokens go back', async () => {
-    const { here, settle } = await drained({ capacity: 5, rate: 1 });
-    const controller = new AbortController();
-    const { signal } = controller;
-    const book = () => times(500, () => here.acquire('k', 1, { signal }).catch((reason) => reason));
-    const booked = book();
-    await settle();
-    const onTheirWay = book();
-    controller.abort('stop');
-    expect(new Set([...(await booked), ...(await onTheirWay)])).toEqual(new Set(['stop']));
-    await settle();
-    expect((await here.consume('k')).retryAfterMs).toBe(1000);
-    expect(getEventListeners(signal, 'abort')).toEqual([]);
-    await expect(here.acquire('k', 1, { signal })).rejects.toBe('stop');
-  });
-
-  test('tokens granted to a call that was aborted on its way go back', async () => {
-    const { wait, here, settle } = await drained({ capacity: 5, rate: 1 });
-    await here.reset('k');
-    wait('A', 3)();
-    await settle();
-    expect(await here.getAvailableTokens('k')).toBe(5);
-  });
-
-  test('bookings stand through a pause, and later ones wait behind it', async () => {
-    const { wait, there, settle, advance, ended } = await drained({ capacity: 5, rate: 1 });
+  test("a waiter follows another instance's pause and reset", async () => {
+    const { wait, there, run, settle, ended } = await drained({ capacity: 5, rate: 1 });
     wait('A');
     await settle();
-    await there.pause('k', 10_000);
-    wait('B');
-    await advance(11_000);
-    expect(ended).toEqual({ A: 1000, B: 11_000 });
+    await there.pause('k', 5000);
+    await run(2000);
+    expect(ended).toEqual({});
+    await there.reset('k');
+    await run(1000);
+    expect(ended.A).toBeLessThanOrEqual(3000);
   });
 
-  test('waits follow reconfigure, those on their way too', async () => {
-    const { wait, here, advance, ended } = await drained({ capacity: 5, rate: 1 });
-    wait('A', 3);
-    await advance(1000);
-    wait('B');
-    here.reconfigure({ rate: 4 });
-    await advance(5000);
-    expect(ended).toEqual({ A: 1500, B: 1750 });
+  test('a wait that cannot be met is refused at once, and takes nothing', async () => {
+    const { wait, here, run, settle, ended } = await drained({ capacity: 3, rate: 1 });
+    wait('tooLarge', 4);
+    wait('tooLong', 2, { timeoutMs: 1999 });
+    await settle();
+    wait('inTime', 2, { timeoutMs: 2100 });
+    await run(2000);
+    expect(ended.tooLarge).toBeInstanceOf(RateLimitError);
+    expect(ended).toMatchObject({
+      tooLarge: { retryAfterMs: Infinity, code: 'ERR_LIMIT_COST' },
+      tooLong: { retryAfterMs: 2000, code: 'ERR_LIMIT_TIMEOUT' },
+      inTime: 2000,
+    });
+    expect(here.stats()).toMatchObject({ allowed: 2, denied: 2, waiting: 0 });
+  });
+
+  test("a refusal's retryAfterMs includes this instance's waiters", async () => {
+    const { wait, here, settle } = await drained({ capacity: 5, rate: 1 });
+    wait('A', 4);
+    wait('B', 3);
+    await settle();
+    expect([(await here.consume('k')).retryAfterMs, here.stats().waiting]).toEqual([8000, 2]);
+  });
+
+  test('maxQueue holds for waits through allOf', async () => {
+    const { here, settle } = await drained({ ...hourly(1), maxQueue: 2 });
+    const both = allOf(here.forKey('k'), new TokenBucket(hourly(100)));
+    const codes = [];
+    for (let call = 0; call < 50; call++) both.acquire().catch(({ code }) => codes.push(code));
+    await settle();
+    expect(codes).toEqual(Array(48).fill('ERR_LIMIT_QUEUE_FULL'));
+  });
+
+  test('500 waits on an allOf with tokens to spare take about 8 script runs', async () => {
+    const client = await connect(IOREDIS, server.current.port);
+    const api = limiterOn(client, hourly(1000));
+    await api.peek('k');
+    const runs = vi.spyOn(client, 'evalsha');
+    const both = allOf(api.forKey('k'), new TokenBucket(hourly(1000)));
+    await times(500, () => both.acquire());
+    expect(runs.mock.calls.length).toBeLessThanOrEqual(10);
+  });
+
+  test("under 'deny', a wait through allOf is refused at once when Redis is away", async () => {
+    const client = await connect(IOREDIS, server.current.port);
+    const api = limiterOn(client, { ...hourly(5), whenUnavailable: 'deny' });
+    await api.peek('k');
+    await client.quit();
+    const local = new TokenBucket(hourly(5));
+    await expect(allOf(api.forKey('k'), local).acquire()).rejects.toMatchObject({
+      code: 'ERR_LIMIT_UNAVAILABLE',
+    });
+    expect(local.getAvailableTokens()).toBeGreaterThanOrEqual(4);
   });
 
   test('a pending wait keeps the process alive, and neither a lease nor a long timeoutMs does', async () => {
@@ -171,7 +163,7 @@ describeRedis('waiting on Redis', () => {
       import { Redis } from 'ioredis';
       const client = new Redis('${server.current.url}');
       const lease = { tokens: 2, maxAgeMs: 3_600_000 };
-      const api = new RedisTokenBucket({ client, name: 'alive', capacity: 2, rate: 10, whenUnavailable: 'throw', timeoutMs: 3_600_000, lease });
+      const api = new RedisTokenBucket({ client, name: 'alive', capacity: 2, rate: 10, whenUnavailable: 'allow', onError() {}, timeoutMs: 3_600_000, lease });
       await api.consume('leased');
       await api.acquire('k', 2);
       api.acquire('k').then(() => console.log('done'));

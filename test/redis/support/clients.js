@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import * as ioredis from 'ioredis';
+import * as ioredis5 from 'ioredis5';
 import * as iovalkey from 'iovalkey';
 import { createClient, createCluster, createSentinel } from 'redis';
 import { HOST } from '../../../bench/lib/redis-servers.ts';
@@ -9,7 +10,7 @@ const address = (port) => ({ host: HOST, port });
 /** Quicker than the clients' own back-off, so that tests do not wait on it. */
 const RECONNECT_MS = 20;
 
-function ioredisLike(name, Single, Cluster) {
+export function ioredisLike(name, Single, Cluster) {
   const options = { retryStrategy: () => RECONNECT_MS };
   const ready = async (client) => {
     await once(client, 'ready');
@@ -38,8 +39,8 @@ function nodeRedis() {
   };
   return {
     name: 'node-redis',
-    create(port) {
-      const client = make(port);
+    create(port, more) {
+      const client = make(port, more);
       client.connect().catch(ignore);
       return client;
     },
@@ -65,3 +66,4 @@ export const LIBRARIES = [
   nodeRedis(),
 ];
 export const [IOREDIS, IOVALKEY, NODE_REDIS] = LIBRARIES;
+export const IOREDIS_5 = ioredisLike('ioredis 5.10', ioredis5.Redis, ioredis5.Cluster);

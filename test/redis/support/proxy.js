@@ -3,8 +3,11 @@ import { connect, createServer } from 'node:net';
 import { onTestFinished } from 'vitest';
 import { HOST } from '../../../bench/lib/redis-servers.ts';
 
-/** A link to one of our servers that a test can break. It lasts as long as the test. */
-export async function startProxy(serverPort) {
+/**
+ * A link to one of our servers that a test can break. It lasts as long as the test.
+ * Replies take `delayMs` longer, and pass through `reword`.
+ */
+export async function startProxy(serverPort, { delayMs = 0, reword = (text) => text } = {}) {
   const sockets = new Set();
   let isCut = false;
   let losesNextReply = false;
@@ -26,8 +29,10 @@ export async function startProxy(serverPort) {
     }
     near.pipe(far);
     far.on('data', (reply) => {
+      const pass = () => near.write(reword(reply.toString('latin1')), 'latin1');
       if (losesNextReply) dropAll();
-      else near.write(reply);
+      else if (delayMs > 0) setTimeout(pass, delayMs);
+      else pass();
       losesNextReply = false;
     });
   }).listen(0, HOST);

@@ -1,12 +1,13 @@
 import { randomUUID } from 'node:crypto';
 import { RedisTokenBucket } from 'atomic-bucket/redis';
-import { afterAll, beforeAll, describe, onTestFinished, test } from 'vitest';
-import { isInstalled, startSingle } from '../../../bench/lib/redis-servers.ts';
+import { afterAll, beforeAll, describe, onTestFinished, test, vi } from 'vitest';
+import { isInstalled, SERVER, startSingle } from '../../../bench/lib/redis-servers.ts';
 
-/** A suite that needs `redis-server`. Without it the suite is skipped aloud, or fails where CI is set. */
-export function describeRedis(title, body) {
-  if (isInstalled('redis-server')) return describe(title, body);
-  const notice = `redis-server is not on PATH, so "${title}" did not run`;
+/** A suite that needs a server program. Without it the suite is skipped aloud, or fails where CI is set. */
+export function describeRedis(title, body, programs = [SERVER]) {
+  const missing = programs.find((program) => !isInstalled(program));
+  if (missing === undefined) return describe(title, body);
+  const notice = `${missing} is not on PATH, so "${title}" did not run`;
   return test(title, ({ skip }) => {
     if (process.env.CI) throw new Error(notice);
     process.stderr.write(`Skipped: ${notice}\n`);
@@ -47,6 +48,13 @@ export function limiterOn(client, options) {
 /** So slow that no token comes back during a test. */
 export function hourly(capacity) {
   return { capacity, rate: 1, per: 'hour' };
+}
+
+/** Keeps the process's warnings quiet until the test ends, and gives a way to read them. */
+export function catchWarnings() {
+  const spy = vi.spyOn(process, 'emitWarning').mockImplementation(() => {});
+  onTestFinished(() => spy.mockRestore());
+  return () => spy.mock.calls.map(([text]) => text);
 }
 
 export function times(count, call) {

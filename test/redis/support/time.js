@@ -73,3 +73,15 @@ export function stopTime(client) {
     },
   };
 }
+
+/** A view of `client` whose server clock stands at `startMs` until it is set or moved. Timers are not touched. */
+export function manualServerTime(client, startMs = START_US / 1000) {
+  const clock = {
+    ms: startMs,
+    client: withServerTime(client, () => Math.round(clock.ms * 1000)),
+    advance(ms) {
+      clock.ms += ms;
+    },
+  };
+  return clock;
+}
