@@ -1,5 +1,9 @@
 import { createHook } from 'node:async_hooks';
+import { once } from 'node:events';
 import { createServer } from 'node:http';
+import { connect, createServer as createHttp2Server } from 'node:http2';
+import { Readable } from 'node:stream';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { createAdaptorServer } from '@hono/node-server';
 import { allOf, KeyedTokenBucket, TokenBucket } from 'atomic-bucket';
 import { rateLimit as forExpress } from 'atomic-bucket/express';
@@ -8,14 +12,22 @@ import { rateLimit as forHono } from 'atomic-bucket/hono';
 import { rateLimit as forHttp } from 'atomic-bucket/http';
 import { rateLimit as forKoa } from 'atomic-bucket/koa';
 import express from 'express';
+import fc from 'fast-check';
 import Fastify from 'fastify';
 import { Hono } from 'hono';
 import Koa from 'koa';
+import proxyAddr from 'proxy-addr';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { clientFinder } from '../../src/adapters/http/trust-proxy.ts';
 import { captureWarnings, eventually, fields, listen, send, statuses } from './support/client.js';
 import { slow } from './support/limiters.js';
 
 const echoKey = (request, response) => response.end(request.rateLimit.key);
+
+/** Gives its text only after `onLimited`'s time to begin a reply has passed. */
+async function* slowly(text) {
+  yield await sleep(300, text);
+}
 
 describe('with synchronous callbacks, a request makes no promise', () => {
   // Each app calls `begin` just before the limiter, and `end` as the first thing after it.
@@ -94,6 +106,26 @@ describe('Express', () => {
     expect((await send(await listen(createServer(app)))).body).toBe('192.0.2.7');
   });
 
+  test.each([
+    ['from a timer', (res) => setTimeout(() => res.send('own'), 5)],
+    ['from a slow stream', (res) => Readable.from(slowly('own')).pipe(res)],
+  ])('onLimited may reply %s', async (_, reply) => {
+    const app = express().use(forExpress({ ...slow(1), cost: 2, onLimited: (_req, res) => void reply(res) }));
+    expect(await send(await listen(createServer(app)))).toMatchObject({ status: 429, body: 'own' });
+  });
+
+  test('an onLimited that replies after the default refusal gets a warning, and does not throw', async () => {
+    const warnings = captureWarnings();
+    let late;
+    const onLimited = (_req, res) => {
+      late = res;
+    };
+    const app = express().use(forExpress({ ...slow(1), cost: 2, onLimited }));
+    expect((await send(await listen(createServer(app)))).body).toBe('Too Many Requests');
+    late.status(429).json({ own: true });
+    expect(warnings).toEqual([expect.stringContaining('return a promise')]);
+  });
+
   test('an error in refundWhen after a 404 is not lost', async () => {
     const warnings = captureWarnings();
     const app = express().use(
@@ -111,14 +143,38 @@ test("Koa's proxy setting without maxIpsCount gives a warning", async () => {
   expect(warnings).toEqual([expect.stringContaining('Set maxIpsCount')]);
 });
 
+test("Koa keeps the headers when the handler throws, and leaves the app's error as it was", async () => {
+  const error = Object.assign(new Error('no'), { status: 401, expose: true, headers: { 'x-own': 'kept' } });
+  const app = new Koa().use(forKoa({ ...slow(9), headers: 'both' })).use(() => Promise.reject(error));
+  const target = await listen(createServer(app.callback()));
+  await send(target);
+  const { status, headers } = await send(target);
+  expect([status, headers['x-own'], headers['x-ratelimit-remaining']]).toEqual([401, 'kept', '7']);
+  expect(standings(headers).default.r).toBe(7);
+  expect(error.headers).toEqual({ 'x-own': 'kept' });
+});
+
 describe('Hono', () => {
+  test.each([
+    ['the address option', { address: (c) => c.env.client }, (client) => ({ client })],
+    ["Bun's server", {}, (address) => ({ requestIP: () => ({ address }) })],
+    ["Deno's connection", {}, (hostname) => ({ remoteAddr: { hostname } })],
+  ])('finds the client through %s', async (_, options, env) => {
+    const app = new Hono().use(forHono({ ...slow(1), ...options })).get('/', (c) => c.text('ok'));
+    const seen = [];
+    for (const client of ['192.0.2.1', '192.0.2.2', '::ffff:192.0.2.1']) {
+      seen.push((await app.request('/', {}, env(client))).status);
+    }
+    expect(seen).toEqual([200, 200, 429]);
+  });
+
   test('under app.request(), with a key, it limits, reports and refunds', async () => {
     const app = new Hono().use(forHono({ ...slow(1), key: 'test', refundWhen: (c) => c.res.ok }));
     app.get('/', () => new Response('ok'));
     const replies = [];
     for (const path of ['/', '/', '/missing', '/']) replies.push(await app.request(path));
     expect(replies.map(({ status }) => status)).toEqual([200, 200, 404, 429]);
-    for (const { headers } of replies) expect(fields(headers.get('ratelimit')).default.r).toBe(0);
+    for (const { headers } of replies) expect(fields(headers.get('ratelimit')).default.a).toBe(0);
     expect(replies[3].headers.has('retry-after')).toBe(true);
   });
 
@@ -158,6 +214,31 @@ describe('node:http', () => {
       from: '198.51.100.1, 192.0.2.1:80, 10.0.0.1:5000',
     });
     expect([body, warnings]).toEqual([client, []]);
+  });
+
+  test("trustProxy finds the same client as Express's proxy-addr", () => {
+    const address = fc.constantFrom(
+      ...['127.0.0.2', '::1', '10.1.2.3', '::ffff:10.1.2.3', '172.32.0.1', 'fd00::1', 'fe80::1', '192.0.2.1'],
+      ...['2002:7f00:1::', '64:ff9b::a01:203', 'unknown'],
+    );
+    const entry = fc.constantFrom('loopback', 'linklocal', 'uniquelocal', '10.0.0.0/255.0.0.0', '192.0.2.1');
+    const forwarded = fc.array(fc.oneof(address, fc.constant(' '))).map((hops) => hops.join(', '));
+    fc.assert(
+      fc.property(fc.array(entry, { minLength: 1 }), address, forwarded, (trust, peer, header) => {
+        const { address } = clientFinder(trust, { peer: () => peer, header: () => header });
+        const request = { socket: { remoteAddress: peer }, headers: { 'x-forwarded-for': header } };
+        expect(address()).toBe(proxyAddr(request, trust));
+      }),
+      { seed: 5, numRuns: 1000 },
+    );
+  });
+
+  test('over HTTP/2, requests are limited', async () => {
+    const { port } = await listen(createHttp2Server(forHttp(slow(1), echoKey)));
+    const session = connect(`http://127.0.0.1:${port}`);
+    onTestFinished(() => session.destroy());
+    const status = async () => (await once(session.request().resume(), 'response'))[0][':status'];
+    expect([await status(), await status()]).toEqual([200, 429]);
   });
 
   test('without onError, an error gives 500 and a warning', async () => {

@@ -1,31 +1,27 @@
-import { mkdtempSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
 import { TokenBucket } from 'atomic-bucket';
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { captureWarnings, send, statuses } from './support/client.js';
 import { frameworks } from './support/frameworks.js';
 import { slow } from './support/limiters.js';
+import { temporaryPath } from './support/programs.js';
 
 const from = (...addresses) => addresses.map((address) => ({ from: address }));
 const behindProxy = { behindProxy: true };
 
-function socketPath() {
-  const folder = mkdtempSync(join(tmpdir(), 'atomic-bucket-'));
-  onTestFinished(() => rmSync(folder, { recursive: true }));
-  return join(folder, 'socket');
-}
-
-describe.each(frameworks)('$name', ({ serve, refusal }) => {
-  test('a forged forwarded header gains nothing, and the first gives a warning', async () => {
-    const warnings = captureWarnings();
-    const { target } = await serve({ ...slow(1), allow: ['192.0.2.9'] });
-    await send(target);
-    expect(warnings).toEqual([]);
-    const others = { headers: { forwarded: 'for=192.0.2.3', 'x-real-ip': '192.0.2.3' } };
-    expect(await statuses(target, [...from('192.0.2.1', '192.0.2.9'), others])).toEqual([429, 429, 429]);
-    expect(warnings).toEqual([expect.stringContaining('no proxy is trusted')]);
-  });
+describe.each(frameworks)('$name', ({ name, serve, refusal }) => {
+  // The user of a web handler has said where the address comes from, and gets no warning.
+  test.skipIf(name === 'web')(
+    'a forged forwarded header gains nothing, and the first gives a warning',
+    async () => {
+      const warnings = captureWarnings();
+      const { target } = await serve({ ...slow(1), allow: ['192.0.2.9'] });
+      await send(target);
+      expect(warnings).toEqual([]);
+      const others = { headers: { forwarded: 'for=192.0.2.3', 'x-real-ip': '192.0.2.3' } };
+      expect(await statuses(target, [...from('192.0.2.1', '192.0.2.9'), others])).toEqual([429, 429, 429]);
+      expect(warnings).toEqual([expect.stringContaining('no proxy is trusted')]);
+    },
+  );
 
   test('behind a trusted proxy, only what the proxy appended counts', async () => {
     const warnings = captureWarnings();
@@ -44,10 +40,22 @@ describe.each(frameworks)('$name', ({ serve, refusal }) => {
       ['192.0.2.1:5000', '192.0.2.1:5001', '[2001:db8::1]:5000', '2001:db8::1'],
       [200, 429, 200, 429],
     ],
+    ['NAT64', ['64:ff9b::c000:201', '64:ff9b::c633:6407', '192.0.2.1'], [200, 200, 429]],
     ['zone in address', ['fe80::1%eth0', 'fe80::1%eth0.2'], [200, 429]],
   ])('%s', async (_, clients, expected) => {
     const { target } = await serve(slow(1), behindProxy);
     expect(await statuses(target, from(...clients))).toEqual(expected);
+  });
+
+  test.each([
+    ['Forwarded', 'for=192.0.2.1'],
+    ['X-Real-IP', '192.0.2.1'],
+  ])('a trusted proxy that sends only %s gives one warning, for all middlewares', async (header, value) => {
+    const warnings = captureWarnings();
+    const { target } = await serve([slow(9), slow(8)], behindProxy);
+    await statuses(target, Array(2).fill({ headers: { [header]: value } }));
+    const expected = expect.stringContaining(`in ${header}, but only X-Forwarded-For is read`);
+    expect(warnings).toEqual(name === 'web' ? [expected, expected] : [expected]);
   });
 
   test('ipv6Prefix sets how much of an address names a client', async () => {
@@ -66,7 +74,10 @@ describe.each(frameworks)('$name', ({ serve, refusal }) => {
     expect([status, headers['retry-after'], body]).toEqual([403, undefined, refusal(403, 'Forbidden')]);
     const clients = from('2001:db8::1', '2001:db8::2', '2001:db8::3', '2001:db8::3');
     expect(await statuses(target, clients)).toEqual([200, 403, 200, 429]);
-    expect([handled.length, limiter.stats()]).toEqual([3, { allowed: 1, denied: 1 }]);
+    expect([handled.length, limiter.stats()]).toEqual([
+      3,
+      expect.objectContaining({ allowed: 1, denied: 1 }),
+    ]);
   });
 
   test('deny wins over skip', async () => {
@@ -80,13 +91,19 @@ describe.each(frameworks)('$name', ({ serve, refusal }) => {
     expect(errors[0].message).toContain("'unknown' is not an IP address");
   });
 
+  test('under dryRun, what is not an address is let through', async () => {
+    captureWarnings();
+    const { target, errors } = await serve({ ...slow(9), dryRun: true }, behindProxy);
+    expect([await statuses(target, from('unknown')), errors]).toEqual([[200], []]);
+  });
+
   test.skipIf(process.platform === 'win32').each([
     ['the default key fails', slow(1), [500]],
     ['a deny list fails', { ...slow(1), key: 'all', deny: ['192.0.2.1'] }, [500]],
     ['a key of its own works', { ...slow(1), key: () => 'ann', allow: ['192.0.2.1'] }, [200, 429]],
     ['a single bucket works', { limiter: new TokenBucket(slow(1)) }, [200, 429]],
   ])('on a Unix socket, %s', async (_, options, expected) => {
-    const { target, errors } = await serve(options, { path: socketPath() });
+    const { target, errors } = await serve(options, { path: temporaryPath('socket') });
     expect(await statuses(target, expected.length)).toEqual(expected);
     expect(errors.map(({ message }) => message)).toEqual(
       expected[0] === 500 ? [expect.stringContaining('Unix socket')] : [],

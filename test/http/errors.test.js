@@ -1,3 +1,4 @@
+import { TokenBucket } from 'atomic-bucket';
 import { describe, expect, test } from 'vitest';
 import { captureWarnings, eventually, statuses } from './support/client.js';
 import { frameworks } from './support/frameworks.js';
@@ -26,7 +27,7 @@ describe.each(frameworks)('$name', ({ name, serve }) => {
       ['cost', (cost) => ({ ...slow(9), cost })],
       ['skip', (skip) => ({ ...slow(9), skip })],
       ['limiter', (limiter) => ({ limiter })],
-      ['consume', (consume) => ({ limiter: { consume } })],
+      ['limit', (limit) => ({ limit })],
       ['onLimited', (onLimited) => ({ ...slow(1), cost: 2, onLimited })],
     ])('in %s reaches the error handler', async (_, options) => {
       const error = new Error('broken');
@@ -42,7 +43,7 @@ describe.each(frameworks)('$name', ({ name, serve }) => {
       const { target, errors } = await serve({ ...slow(1), refundWhen: failing(new Error('too late')) });
       expect(await statuses(target, 2)).toEqual([200, 429]);
       const reports = () =>
-        ['Hono', 'node:http'].includes(name) ? warnings : errors.map(({ message }) => message);
+        ['Hono', 'node:http', 'web'].includes(name) ? warnings : errors.map(({ message }) => message);
       await eventually(() => expect(reports()).toEqual([expect.stringContaining('too late')]));
     });
   });
@@ -51,17 +52,31 @@ describe.each(frameworks)('$name', ({ name, serve }) => {
     ['missing key', { ...slow(9), key: () => undefined }, TypeError, /^key must be/],
     [
       'missing key for one bucket',
-      { limiter: { consume() {} }, key: async () => null },
+      { limiter: new TokenBucket(1, 1), key: async () => null },
       TypeError,
       /^key must be/,
     ],
     ['missing cost', { ...slow(9), cost: () => undefined }, TypeError, /^cost must be/],
     ['negative cost', { ...slow(9), cost: () => -1 }, RangeError, /^cost must be/],
+    ['missing limit', { limit: () => undefined }, TypeError, /^limit must be/],
+    ['a number for a limit', { limit: () => 100 }, TypeError, /quota: 100/],
     ['missing limiter', { limiter: () => undefined }, TypeError, /^limiter must be/],
   ])('%s', async (_, options, type, message) => {
     const error = await failure(options);
     expect(error).toBeInstanceOf(type);
     expect(error.message).toMatch(message);
+  });
+
+  test('under dryRun, a failure lets the request through with one warning', async () => {
+    const warnings = captureWarnings();
+    const { target } = await serve({ ...slow(1), dryRun: true, key: async () => undefined });
+    expect(await statuses(target, 2)).toEqual([200, 200]);
+    expect(warnings).toEqual([expect.stringContaining('key must be')]);
+  });
+
+  test("under dryRun, an error with a status is still the app's answer", async () => {
+    const error = Object.assign(new Error('unknown caller'), { status: 500 });
+    expect(await failure({ ...slow(1), dryRun: true, key: thrower(error) })).toBe(error);
   });
 
   test('a misspelt option stops the server from starting', async () => {

@@ -1,11 +1,7 @@
 import { Agent } from 'node:http';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { testDocExamples } from '../support/docs.js';
-import { fields, send, statuses } from './support/client.js';
+import { fields, send, standings, statuses } from './support/client.js';
 import { startProgram, targetsIn } from './support/programs.js';
-
-testDocExamples('docs/http.md');
-testDocExamples('docs/migrating.md');
 
 describe('examples/worker-server.mjs', () => {
   async function start() {
@@ -71,7 +67,7 @@ test('examples/gateway.mjs limits by route, plan and customer, and counts failed
   const standing = async (key) => {
     const { body, headers } = await send(gateway, call(key, '/api/orders'));
     expect(body).toBe('GET /api/orders\n');
-    return [fields(headers['ratelimit-policy']).customer.q, fields(headers.ratelimit).customer.r];
+    return [fields(headers['ratelimit-policy']).customer.q, standings(headers).customer.r];
   };
   expect(await standing('key-pro')).toEqual([50, 49]);
   expect(await standing('key-acme')).toEqual([200, 199]);

@@ -1,10 +1,12 @@
 import { once } from 'node:events';
 import { connect, constants } from 'node:http2';
+import { setImmediate } from 'node:timers/promises';
+import peerRateLimit from '@fastify/rate-limit';
 import { KeyedTokenBucket, ManualClock, TokenBucket } from 'atomic-bucket';
 import { rateLimit } from 'atomic-bucket/fastify';
 import Fastify from 'fastify';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { eventually, fields, listen, send, statuses } from './support/client.js';
+import { captureWarnings, eventually, listen, send, standings, statuses } from './support/client.js';
 import { slow } from './support/limiters.js';
 
 const ok = () => 'ok';
@@ -37,7 +39,7 @@ test.each([true, false])('routes add limits or opt out (registration awaited: %s
   );
   const target = await start(app);
   const { headers } = await send(target, { path: '/two' });
-  expect(fields(headers.ratelimit)).toEqual({ site: { r: 3, t: 1 }, a: { r: 2, t: 1 }, b: { r: 0, t: 1 } });
+  expect(standings(headers)).toEqual({ site: { r: 3, t: 1 }, a: { r: 2, t: 1 }, b: { r: 0, t: 1 } });
   const requests = paths('/two', '/free', '/plain', '/missing', '/plain', '/missing', '/free');
   expect(await statuses(target, requests)).toEqual([429, 200, 200, 404, 429, 429, 200]);
 });
@@ -51,6 +53,95 @@ test('each route has its own buckets, which HEAD and a trailing slash share', as
   const requests = [{ path: '/a' }, { path: '/a', method: 'HEAD' }, ...paths('/b', '/b/', '/free', '/free')];
   expect(await statuses(await start(app), requests)).toEqual([200, 429, 200, 429, 200, 200]);
 });
+
+test('HEAD shares the buckets of a route that takes GET and POST', async () => {
+  const app = await Fastify().register(rateLimit);
+  app.route({ method: ['GET', 'POST'], url: '/', ...limitedBy(slow(2)), handler: ok });
+  const requests = ['GET', 'HEAD', 'GET', 'HEAD'].map((method) => ({ method }));
+  expect(await statuses(await start(app), requests)).toEqual([200, 200, 429, 429]);
+});
+
+test.each(['onRequest', 'preValidation', 'preHandler'])(
+  'a limit in %s holds on the not-found handler',
+  async (hook) => {
+    const app = await Fastify().register(rateLimit);
+    app.setNotFoundHandler(limitedBy({ ...slow(2), hook }), (_request, reply) => reply.code(404).send());
+    app.get('/', ok).get('/gone', (_request, reply) => reply.callNotFound());
+    const requests = paths('/a', '/gone', '/b', '/gone', '/');
+    expect(await statuses(await start(app), requests)).toEqual([404, 404, 429, 429, 200]);
+  },
+);
+
+test.each([
+  [true, 1],
+  ['loopback', 0],
+  [(_address, hop) => hop < 2, 0],
+])('trustProxy %s gives %i warnings', async (trustProxy, count) => {
+  const warnings = captureWarnings();
+  const app = Fastify({ trustProxy })
+    .register(rateLimit, slow(9))
+    .get('/', limitedBy(slow(9)), ok);
+  await statuses(await start(app), Array(2).fill({ from: '192.0.2.1' }));
+  expect(warnings).toEqual(Array(count).fill(expect.stringContaining('can choose its own rate limit key')));
+});
+
+test("a route inherits none of the plugin's limit, nor its resetWhen", async () => {
+  const limit = { quota: 9, per: 'day', rolling: true, blockMs: Infinity };
+  for (const options of [limit, { limit }]) {
+    const clock = new ManualClock();
+    const app = Fastify().register(rateLimit, { ...options, clock, key: 'ann', resetWhen: () => true });
+    const target = await start(app.get('/', limitedBy({ capacity: 1, rate: 1 }), ok));
+    expect(await statuses(target, 2)).toEqual([200, 429]);
+    clock.advance(1000);
+    expect(await statuses(target, 1)).toEqual([200]);
+  }
+});
+
+test("a child's registration has an app.rateLimiter of its own", async () => {
+  const app = await Fastify().register(rateLimit, slow(9));
+  let inner;
+  await app.register(async (child) => {
+    inner = (await child.register(rateLimit, slow(3))).rateLimiter;
+  });
+  expect([app.rateLimiter.capacity, inner.capacity]).toEqual([9, 3]);
+});
+
+test('a handler applies a limit with rateLimitCheck, and a refusal is its only reply', async () => {
+  const app = await Fastify().register(rateLimit, { key: (request) => request.query.user });
+  const check = app.rateLimitCheck({ ...slow(1), name: 'export' });
+  const sent = [];
+  app.addHook('onSend', async (_request, _reply, payload) => void sent.push(await setImmediate(payload)));
+  app.get('/', async (request, reply) => {
+    if (request.query.cached) return 'cached';
+    return (await check(request, reply)) ? 'made' : undefined;
+  });
+  const target = await start(app);
+  const requests = paths('/?user=ann', '/?user=ann', '/?user=ann&cached=1', '/?user=bob');
+  expect(await statuses(target, requests)).toEqual([200, 429, 200, 200]);
+  expect(sent).toEqual(['made', expect.stringContaining('Too Many'), 'cached', 'made']);
+  check.limiter.reset('ann');
+  expect(standings((await send(target, requests[0])).headers).export.r).toBe(0);
+});
+
+test.each(['before', 'after'])(
+  'a dry run stands %s @fastify/rate-limit, and changes nothing',
+  async (place) => {
+    const refusals = [];
+    const onDecision = ({ url }, { allowed }) => allowed || refusals.push(url);
+    const plugins = [
+      [rateLimit, { ...slow(5), dryRun: true, onDecision }],
+      [peerRateLimit, { max: 100, timeWindow: '1 day' }],
+    ];
+    const app = Fastify();
+    for (const plugin of place === 'before' ? plugins : plugins.toReversed()) await app.register(...plugin);
+    app.get('/theirs', limitedBy({ max: 1, timeWindow: '1 day', keyGenerator: () => 'all' }), ok);
+    app.get('/both', limitedBy({ max: 2, timeWindow: '1 day', ...slow(1) }), ok).get('/', ok);
+    expect(() => app.get('/misspelt', limitedBy({ max: 1, qouta: 1 }), ok)).toThrow("Unknown option 'qouta'");
+    const requests = paths('/theirs', '/theirs', '/both', '/both', '/both', '/');
+    expect(await statuses(await start(app), requests)).toEqual([200, 429, 200, 200, 429, 200]);
+    expect(refusals).toEqual(['/both', '/both', '/']);
+  },
+);
 
 test("a route's limit takes the plugin's key and reply, but not its cost or refunds", async () => {
   const table = new KeyedTokenBucket(slow(2));

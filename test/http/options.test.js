@@ -1,4 +1,4 @@
-import { ManualClock, Pacer, TokenBucket } from 'atomic-bucket';
+import { KeyedTokenBucket, LockedTokenBucket, ManualClock, TokenBucket } from 'atomic-bucket';
 import { rateLimit } from 'atomic-bucket/http';
 import { expect, test } from 'vitest';
 
@@ -8,12 +8,12 @@ const limiter = new TokenBucket(1, 1);
 test.each(
   [
     [undefined, TypeError, 'the rateLimit options must be an object'],
-    [{}, TypeError, 'needs capacity and rate, or a limiter'],
+    [{}, TypeError, 'needs capacity and rate, or quota and per'],
     [{ capacity: 1 }, TypeError, 'rate must be'],
     [{ ...limit, per: 'week' }, RangeError, 'per must be'],
     [{ limiter, capacity: 5 }, TypeError, 'capacity cannot be set beside limiter'],
     [{ limiter, clock: new ManualClock() }, TypeError, 'clock cannot be set beside limiter'],
-    [{ limiter: new Pacer({ rate: 1 }) }, TypeError, 'limiter must be'],
+    [{ limiter: new LockedTokenBucket(1, 1) }, TypeError, 'limiter must be'],
     [{ limiter: limiter.share() }, TypeError, 'limiter must be'],
     [{ ...limit, key: null }, TypeError, 'key must be'],
     [{ ...limit, cost: '1' }, TypeError, 'cost must be'],
@@ -33,7 +33,20 @@ test.each(
     [{ ...limit, name: 'café' }, RangeError, 'name must be printable ASCII'],
     [{ ...limit, dryRun: 'false' }, TypeError, 'dryRun must be'],
     [{ ...limit, trustProxy: true }, TypeError, 'trustProxy must be'],
-    [{ ...limit, trustProxy: 'proxy.internal' }, RangeError, 'invalid IP address: proxy.internal'],
+    [{ ...limit, trustProxy: 'proxy.internal' }, RangeError, "got 'proxy.internal'"],
+    [{ ...limit, trustProxy: '0.0.0.0/0' }, RangeError, 'a /0 range'],
+    [{ windowMs: 60_000, limit: 100 }, TypeError, 'write { quota: 100'],
+    [{ limit: [] }, TypeError, 'limit must be'],
+    [{ limit: { quota: 5 } }, TypeError, 'quota needs per'],
+    [{ limit: { ...limit, max: 5 } }, TypeError, "Unknown option 'max'"],
+    [{ limit: [limit, { capacity: 2, rate: 2 }] }, Error, 'name'],
+    [{ limit, quota: 5 }, TypeError, 'quota cannot be set beside limit'],
+    [{ limit, limiter: new KeyedTokenBucket(limit), maxKeys: 5 }, TypeError, 'maxKeys cannot be set'],
+    [{ ...limit, maxKeys: -1 }, RangeError, 'maxKeys must be'],
+    [{ ...limit, store: {} }, TypeError, 'store'],
+    [{ ...limit, cost: [1, 2] }, TypeError, 'cost must be'],
+    [{ ...limit, resetWhen: () => true }, TypeError, 'resetWhen needs a key'],
+    [{ ...limit, onDecision: 'log' }, TypeError, 'onDecision must be a function'],
   ].map(([options, type, message]) => [message, type, options]),
 )('bad options: %s (%#)', (message, type, options) => {
   const make = () => rateLimit(options, () => {});

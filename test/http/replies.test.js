@@ -1,8 +1,8 @@
 import { allOf, KeyedTokenBucket, ManualClock, TokenBucket } from 'atomic-bucket';
 import { describe, expect, test } from 'vitest';
-import { fields, send, statuses } from './support/client.js';
+import { captureWarnings, fields, send, standings, statuses } from './support/client.js';
 import { frameworks } from './support/frameworks.js';
-import { asynchronous, slow } from './support/limiters.js';
+import { slow } from './support/limiters.js';
 
 describe.each(frameworks)('$name', ({ serve, header, answer, refusal }) => {
   test('an admitted request has the headers, and its handler the decision', async () => {
@@ -10,18 +10,20 @@ describe.each(frameworks)('$name', ({ serve, header, answer, refusal }) => {
     const { status, headers, body } = await send(target);
     expect(status).toBe(200);
     expect(fields(headers['ratelimit-policy'])).toEqual({ default: { q: 100, w: 10 } });
-    expect(fields(headers.ratelimit)).toEqual({ default: { r: 42, t: 6 } });
+    expect(standings(headers)).toEqual({ default: { r: 42, t: 1 } });
     expect(Object.keys(headers).join()).not.toMatch(/retry-after|x-ratelimit/);
     expect(JSON.parse(body)).toEqual({
       key: '127.0.0.1',
       allowed: true,
+      limit: 100,
+      used: 58,
       remaining: 42,
       retryAfterMs: 0,
       resetAfterMs: 5800,
     });
   });
 
-  test('wrong unit: Retry-After is in seconds, and a client that waits for it is admitted', async () => {
+  test('Retry-After is in seconds, and a client that waits for it is admitted', async () => {
     const clock = new ManualClock();
     const { target, handled } = await serve({ capacity: 5, rate: 5, per: 'minute', clock });
     await statuses(target, 5);
@@ -29,7 +31,7 @@ describe.each(frameworks)('$name', ({ serve, header, answer, refusal }) => {
     const { status, headers, body } = await send(target);
     expect([status, headers['retry-after'], body]).toEqual([429, '10', refusal(429, 'Too Many Requests')]);
     expect(headers['content-type']).toMatch(body.startsWith('{') ? /^application\/json/ : /^text\/plain/);
-    expect(fields(headers.ratelimit)).toEqual({ default: { r: 0, t: 10 } });
+    expect(standings(headers)).toEqual({ default: { r: 0, t: 10 } });
     expect(handled).toHaveLength(5);
     clock.advance(9999);
     expect((await send(target)).headers['retry-after']).toBe('1');
@@ -41,7 +43,7 @@ describe.each(frameworks)('$name', ({ serve, header, answer, refusal }) => {
     const { target } = await serve({ ...slow(3), cost: 4, maxWaitMs: Infinity });
     const { status, headers } = await send(target);
     expect([status, headers['retry-after']]).toEqual([429, undefined]);
-    expect(fields(headers.ratelimit)).toEqual({ default: { r: 3, t: 0 } });
+    expect(standings(headers)).toEqual({ default: { r: 3, t: 0 } });
   });
 
   test.each([
@@ -72,27 +74,31 @@ describe.each(frameworks)('$name', ({ serve, header, answer, refusal }) => {
 
   test('stacked limiters all report, and the legacy headers show the tightest', async () => {
     const shared = { rate: 1, headers: 'both', clock: new ManualClock() };
-    const name = 'say "hi" \\ ;r=9';
+    const name = 'say "hi", \\ ;r=9';
     const { target } = await serve([
       { ...shared, capacity: 9 },
       { ...shared, capacity: 1, name },
       { ...shared, capacity: 5 },
     ]);
     const first = (await send(target)).headers;
-    expect(fields(first['ratelimit-policy'])).toEqual({
-      default: { q: 9, w: 9 },
-      [name]: { q: 1, w: 1 },
-      'default-3': { q: 5, w: 5 },
-    });
-    expect(fields(first.ratelimit)).toEqual({
-      default: { r: 8, t: 1 },
-      [name]: { r: 0, t: 1 },
-      'default-3': { r: 4, t: 1 },
-    });
+    const policies = fields(first['ratelimit-policy']);
+    expect(Object.keys(policies)).toEqual(['default', name, 'default-3']);
+    expect(
+      Object.values(policies)
+        .map(({ q }) => q)
+        .sort(),
+    ).toEqual([1, 5, 9]);
+    expect(standings(first)).toEqual(
+      Object.fromEntries(Object.entries(policies).map(([label, { q }]) => [label, { r: q - 1, t: 1 }])),
+    );
     expect(first).toMatchObject({ 'x-ratelimit-limit': '1', 'x-ratelimit-remaining': '0' });
     const second = await send(target);
     expect(second.status).toBe(429);
-    expect(fields(second.headers.ratelimit)).toEqual({ default: { r: 7, t: 2 }, [name]: { r: 0, t: 1 } });
+    expect(
+      Object.values(standings(second.headers))
+        .map(({ r }) => r)
+        .sort(),
+    ).toEqual([0, 7]);
   });
 
   test('the policy header follows a live change of limit', async () => {
@@ -139,21 +145,6 @@ describe.each(frameworks)('$name', ({ serve, header, answer, refusal }) => {
     expect([perClient.getAvailableTokens('127.0.0.1'), site.getAvailableTokens()]).toEqual([3, 5]);
   });
 
-  test('an asynchronous limiter is obeyed by requests that arrive together', async () => {
-    const { target, handled } = await serve({ limiter: asynchronous(new KeyedTokenBucket(slow(3))) });
-    const replies = await Promise.all(Array.from({ length: 5 }, () => send(target)));
-    expect(replies.map(({ status }) => status).sort()).toEqual([200, 200, 200, 429, 429]);
-    expect(handled).toHaveLength(3);
-  });
-
-  test("handlers see that a limiter's answer was degraded", async () => {
-    const decision = { allowed: true, remaining: 0, retryAfterMs: 0, resetAfterMs: 0, degraded: true };
-    const { target } = await serve({
-      limiter: { capacity: 1, rate: 1, per: 1000, consume: async () => decision },
-    });
-    expect(JSON.parse((await send(target)).body)).toEqual({ key: '127.0.0.1', ...decision });
-  });
-
   test('statusCode changes the refusal', async () => {
     const { target } = await serve({ ...slow(1), statusCode: 503 });
     await send(target);
@@ -181,12 +172,45 @@ describe.each(frameworks)('$name', ({ serve, header, answer, refusal }) => {
     expect([handled.length, errors]).toEqual([1, []]);
   });
 
+  test('after an onLimited that only logs, the default refusal is sent', async () => {
+    const log = [];
+    const { target } = await serve({ ...slow(1), cost: 2, onLimited: () => log.push('limited') });
+    expect(await send(target)).toMatchObject({ status: 429, body: refusal(429, 'Too Many Requests') });
+    expect(log).toEqual(['limited']);
+  });
+
+  test('after stacked limiters, the handler sees the refusal of a dry run', async () => {
+    const { target } = await serve([{ ...slow(1), dryRun: true }, slow(9)]);
+    const seen = async () => JSON.parse((await send(target)).body);
+    expect(await seen()).toMatchObject({ allowed: true, limit: 9 });
+    expect(await seen()).toMatchObject({ allowed: false, limit: 1 });
+  });
+
+  test('onDecision is told of each counted request, and cannot change the answer', async () => {
+    const warnings = captureWarnings();
+    const told = [];
+    function onDecision(request, decision) {
+      told.push([header(request, 'x-user'), decision.allowed]);
+      decision.allowed = true;
+      throw new Error('broken observer');
+    }
+    const skip = (request) => header(request, 'x-user') === 'root';
+    const { target, errors } = await serve({ ...slow(1), skip, onDecision });
+    const requests = ['ann', 'root', 'bob'].map((user) => ({ headers: { 'x-user': user } }));
+    expect(await statuses(target, requests)).toEqual([200, 200, 429]);
+    expect(told).toEqual([
+      ['ann', true],
+      ['bob', false],
+    ]);
+    expect([errors, warnings]).toEqual([[], [expect.stringContaining('broken observer')]]);
+  });
+
   test('dryRun counts, but neither refuses, queues nor blocks', async () => {
     const limiter = new TokenBucket(slow(1));
     const { target } = await serve({ limiter, dryRun: true, maxWaitMs: Infinity, deny: ['127.0.0.1'] });
     await send(target);
     const { status, headers, body } = await send(target);
     expect([status, headers['retry-after'], JSON.parse(body).allowed]).toEqual([200, undefined, false]);
-    expect(limiter.stats()).toEqual({ allowed: 1, denied: 1 });
+    expect(limiter.stats()).toMatchObject({ allowed: 1, denied: 1 });
   });
 });

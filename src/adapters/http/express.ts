@@ -1,21 +1,21 @@
 import type { Request, RequestHandler, Response } from 'express';
-import { nodeConnection } from './connection.js';
 import { warnOfError } from './errors.js';
-import { type Framework, nodeReply } from './framework.js';
-import { createGuard, runGuard } from './guard.js';
-import { overtrusted, untrusted } from './proxy-warning.js';
+import type { Framework } from './framework.js';
+import { createGuard, runGuard, withLimiter } from './guard.js';
+import { nodeReply } from './node-reply.js';
+import { nodeHeaders, overtrusted, untrusted } from './proxy-warning.js';
 import { checkAdapterOptions } from './settings.js';
-import type { RateLimitInfo, ReplyOptions } from './types.js';
+import type { HasLimiter, RateLimitInfo, ReplyOptions, WithLimit } from './types.js';
 
 export type { RateLimitInfo };
 
 /** The options of `rateLimit` for Express. */
-export type RateLimitOptions = ReplyOptions<Request, Response>;
+export type RateLimitOptions = WithLimit<ReplyOptions<Request, Response>>;
 
 declare global {
   namespace Express {
     interface Request {
-      /** The decision of the last limiter that counted this request. */
+      /** The decision of the last limiter that counted this request, or of one that refused it. */
       rateLimit?: RateLimitInfo;
     }
   }
@@ -24,16 +24,15 @@ declare global {
 const express: Framework<Request, Response> = {
   ...nodeReply,
   address: (request) => request.ip,
-  incoming: (request) => request,
-  proxyFault({ app }) {
-    const trust: unknown = app.get('trust proxy');
-    if (trust === true)
-      return overtrusted("Express's 'trust proxy' set to true", 'Name your proxies instead.');
-    return trust ? undefined : untrusted("Express's 'trust proxy' setting");
-  },
-  connection: nodeConnection,
-  expose(request, info) {
-    request.rateLimit = info;
+  proxy: {
+    ...nodeHeaders<Request>((request) => request),
+    app: (request) => request.app,
+    fault({ app }) {
+      const trust: unknown = app.get('trust proxy');
+      if (trust === true)
+        return overtrusted("Express's 'trust proxy' set to true", 'Name your proxies instead.');
+      return trust ? undefined : untrusted("Express's 'trust proxy' setting");
+    },
   },
   // `next` is gone once a request has run off the end of the router.
   reportLate: (error, request) => (request.next ?? warnOfError)(error),
@@ -45,10 +44,12 @@ const express: Framework<Request, Response> = {
  * @example
  * app.use(rateLimit({ capacity: 100, rate: 10 }));
  */
-export function rateLimit(options: RateLimitOptions): RequestHandler {
+export function rateLimit<Given extends RateLimitOptions['limiter'] = undefined>(
+  options: RateLimitOptions & { limiter?: Given },
+): RequestHandler & HasLimiter<Given> {
   checkAdapterOptions(options);
-  const guard = createGuard(express, options);
-  return function rateLimit(request, response, next) {
+  const guard = createGuard(express, options, new WeakSet());
+  return withLimiter<RequestHandler, HasLimiter<Given>>(function rateLimit(request, response, next) {
     runGuard(guard, request, response, next, next);
-  };
+  }, guard);
 }

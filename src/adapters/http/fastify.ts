@@ -1,4 +1,4 @@
-import { TokenBucket } from 'atomic-bucket';
+import { type KeyedTokenBucket, TokenBucket } from 'atomic-bucket';
 import type {
   FastifyInstance,
   FastifyPluginAsync,
@@ -13,20 +13,32 @@ import {
   type HookedGuard,
   type RateLimitOptions,
 } from './fastify-guard.js';
-import { runGuard } from './guard.js';
+import { hasLimit, inherit, type RouteLimits, routeGuardMaker } from './fastify-routes.js';
+import { runGuard, withLimiter } from './guard.js';
 import { checkAdapterOptions } from './settings.js';
-import type { RateLimitInfo } from './types.js';
+import type { HasLimiter, RateLimitInfo, WithLimit } from './types.js';
 
 export type { RateLimitInfo, RateLimitOptions };
 
+/** Charges a request. Resolves to `true` if it may go on, and to `false` once the refusal has been sent. */
+export type RateLimitCheck = (request: FastifyRequest, reply: FastifyReply) => Promise<boolean>;
+
 declare module 'fastify' {
+  interface FastifyInstance {
+    /** The plugin's keyed limiter, if it has one, for `peek`, `reset` and `block`. */
+    rateLimiter: KeyedTokenBucket;
+    /** Makes a limit that a handler applies itself. It takes the plugin's options as a route's limit does. */
+    rateLimitCheck<Given extends RateLimitOptions['limiter'] = undefined>(
+      options: WithLimit<Omit<RateLimitOptions, 'hook'>> & { limiter?: Given },
+    ): RateLimitCheck & HasLimiter<Given>;
+  }
   interface FastifyRequest {
-    /** The decision of the last limiter that counted this request. */
+    /** The decision of the last limiter that counted this request, or of one that refused it. */
     rateLimit?: RateLimitInfo;
   }
   interface FastifyContextConfig {
     /** Limits to add to the plugin's own, or `false` for no limit on this route. */
-    rateLimit?: RateLimitOptions | readonly RateLimitOptions[] | false;
+    rateLimit?: RouteLimits | false;
   }
 }
 
@@ -35,40 +47,25 @@ type RouteConfig = FastifyRequest['routeOptions']['config'];
 /** Routes whose own limits some registration applies, so that a second does not charge them again. */
 const claimed = new WeakSet<RouteConfig>();
 
-/** Gives the guards of a route's own limits, making them once. */
-function routeGuardMaker(options: RateLimitOptions) {
-  // A route's limits take from the plugin all options but those that describe the plugin's own limit.
-  const { capacity, rate, per, limiter, name, cost, maxWaitMs, refundWhen, deny, clock, ...shared } = options;
-  const made = new Map<unknown, Map<string, HookedGuard[]>>();
-  return (limits: RateLimitOptions | readonly RateLimitOptions[], method: unknown, url: string) => {
-    // HEAD runs the GET handler, so the two must draw on the same buckets.
-    const route = `${method === 'HEAD' ? 'GET' : method} ${url}`;
-    const byRoute = made.get(limits) ?? new Map<string, HookedGuard[]>();
-    const guards =
-      byRoute.get(route) ??
-      [limits].flat().map((own) => {
-        checkAdapterOptions(own, ['hook']);
-        return createHookedGuard({ ...shared, clock: own.limiter ? undefined : clock, ...own });
-      });
-    made.set(limits, byRoute.set(route, guards));
-    return guards;
-  };
-}
+/** The requests that each options object has charged, in case it is registered in a context and in its child. */
+const countedBy = new WeakMap<RateLimitOptions, WeakSet<FastifyRequest>>();
 
+/** Runs the guards that belong to `hook`, or all of them if it is `undefined`. */
 function runInTurn(
   guards: readonly HookedGuard[],
   from: number,
-  hook: Hook,
+  hook: Hook | undefined,
   request: FastifyRequest,
   reply: FastifyReply,
   done: HookHandlerDoneFunction,
 ): void {
   let index = from;
-  while (index < guards.length && guards[index].hook !== hook) index++;
-  if (index === guards.length) done();
+  while (index < guards.length && hook !== undefined && guards[index].hook !== hook) index++;
+  if (index >= guards.length) done();
+  else if (index === guards.length - 1) runGuard(guards[index], request, reply, done, done);
   else
     runGuard(
-      guards[index].guard,
+      guards[index],
       request,
       reply,
       () => runInTurn(guards, index + 1, hook, request, reply, done),
@@ -76,13 +73,41 @@ function runInTurn(
     );
 }
 
+function createCheck(options: RateLimitOptions): RateLimitCheck {
+  const guard = createHookedGuard(options);
+  return withLimiter<RateLimitCheck, unknown>(async (request, reply) => {
+    if (await guard.judge(request, reply)) return true;
+    // Until the refusal has passed the `onSend` hooks, Fastify would send what the handler returns as well.
+    await new Promise<unknown>((resolve) => reply.then(() => resolve(undefined), resolve));
+    return false;
+  }, guard);
+}
+
+function decorate(app: FastifyInstance, options: RateLimitOptions, own: HookedGuard | undefined): void {
+  if (!app.hasRequestDecorator('rateLimit')) app.decorateRequest('rateLimit', undefined);
+  // Of two registrations in one context the first holds, and a child context has its own.
+  if (own?.limiter !== undefined && !Object.hasOwn(app, 'rateLimiter')) {
+    app.decorate('rateLimiter', own.limiter as KeyedTokenBucket);
+  }
+  if (!Object.hasOwn(app, 'rateLimitCheck')) {
+    const make = (limit: RateLimitOptions): RateLimitCheck => createCheck(inherit(options, limit));
+    app.decorate('rateLimitCheck', make as FastifyInstance['rateLimitCheck']);
+  }
+}
+
+/** A guard that skips every request, which leaves only the deny list in force. */
+function denyingGuard(options: RateLimitOptions): HookedGuard {
+  const limiter = new TokenBucket(1, 1);
+  return createHookedGuard(inherit(options, { deny: options.deny, skip: true, limiter }));
+}
+
 async function plugin(app: FastifyInstance, options: RateLimitOptions): Promise<void> {
-  const { capacity, rate, per, limiter, clock, ...rest } = options;
-  const hasLimit = [capacity, rate, per, limiter].some((value) => value !== undefined);
-  // Skipping every request leaves only the deny list in force.
-  const unlimited = () => createHookedGuard({ ...rest, skip: true, limiter: new TokenBucket(1, 1) });
-  const denyOnly = options.deny === undefined && hasLimit ? [] : [unlimited()];
-  const own = hasLimit ? [createHookedGuard(options)] : denyOnly;
+  checkAdapterOptions(options, ['hook']);
+  const counted = countedBy.get(options) ?? new WeakSet();
+  countedBy.set(options, counted);
+  const limiting = hasLimit(options) ? createHookedGuard(options, counted) : undefined;
+  const denyOnly = limiting && options.deny === undefined ? [] : [denyingGuard(options)];
+  const own = limiting ? [limiting] : denyOnly;
   const routeGuards = routeGuardMaker(options);
   const plans = new WeakMap<RouteConfig, HookedGuard[]>();
   const installed = new Set<Hook>();
@@ -108,14 +133,28 @@ async function plugin(app: FastifyInstance, options: RateLimitOptions): Promise<
     if (installed.has(hook)) return;
     installed.add(hook);
     const run = (request: FastifyRequest, reply: FastifyReply, done: HookHandlerDoneFunction): void =>
-      runInTurn(routesDiffer ? planFor(request) : own, 0, hook, request, reply, done);
+      runInTurn(routesDiffer || request.is404 ? planFor(request) : own, 0, hook, request, reply, done);
     if (hook === 'preParsing')
       app.addHook(hook, (request, reply, _payload, done) => run(request, reply, done));
     else app.addHook(hook as 'onRequest', run);
   }
 
-  if (!app.hasRequestDecorator('rateLimit')) app.decorateRequest('rateLimit', undefined);
+  /**
+   * Nothing announces a not-found handler, so its limits may name a hook that is not installed. And after
+   * `reply.callNotFound()` only `preHandler` runs. Those that have not counted the request yet do so there.
+   */
+  function runNotFoundLimits(
+    request: FastifyRequest,
+    reply: FastifyReply,
+    done: HookHandlerDoneFunction,
+  ): void {
+    if (request.is404) runInTurn(planFor(request), own.length, undefined, request, reply, done);
+    else done();
+  }
+
+  decorate(app, options, limiting);
   for (const hook of missedRoutes ? HOOKS : [own[0].hook]) install(hook);
+  app.addHook('preHandler', runNotFoundLimits);
   app.addHook('onRoute', ({ config, method, url }) => {
     const limits = config?.rateLimit;
     if (limits === undefined) return;

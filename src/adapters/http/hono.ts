@@ -1,60 +1,88 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Context, MiddlewareHandler } from 'hono';
 import type { ContentfulStatusCode, StatusCode } from 'hono/utils/http-status';
-import { after } from '../../core/maybe-async.js';
-import { type Connection, nodeConnection } from './connection.js';
+import { checkCallback } from '../../core/checks.js';
+import { after, type MaybeAsync } from '../../core/maybe-async.js';
+import { nodeConnection } from './connection.js';
 import { warnOfError } from './errors.js';
-import type { Framework } from './framework.js';
-import { createGuard } from './guard.js';
+import { fetchConnection, isResponse } from './fetch-api.js';
+import type { Connection, Framework } from './framework.js';
+import { createGuard, withLimiter } from './guard.js';
+import { progressOf } from './node-reply.js';
 import { checkAdapterOptions } from './settings.js';
 import { clientFinder } from './trust-proxy.js';
-import type { CommonOptions, ProxyOptions, RateLimitInfo } from './types.js';
+import type {
+  CommonOptions,
+  HasLimiter,
+  ProxyOptions,
+  RateLimitInfo,
+  SettleOptions,
+  WithLimit,
+} from './types.js';
 
 export type { RateLimitInfo };
 
-/** The options of `rateLimit` for Hono. */
-export interface RateLimitOptions extends CommonOptions<Context>, ProxyOptions {
+interface HonoOptions extends CommonOptions<Context>, SettleOptions<[c: Context]>, ProxyOptions {
+  /** Gives the client's address. Default: the socket's, on Node, Bun and Deno. */
+  address?: (c: Context) => string | null | undefined;
   /** Returns the reply to a limited request. The status and the headers are already set on `c`. */
-  onLimited?: (c: Context, info: RateLimitInfo) => Response | PromiseLike<Response>;
-  /** Asked once an admitted request's reply has been sent in full. `true` gives the cost back. */
-  refundWhen?: (c: Context) => boolean | PromiseLike<boolean>;
+  // biome-ignore lint/suspicious/noConfusingVoidType: a callback that only logs returns void
+  onLimited?: (c: Context, info: RateLimitInfo) => MaybeAsync<Response | void>;
 }
+
+/** The options of `rateLimit` for Hono. */
+export type RateLimitOptions = WithLimit<HonoOptions>;
 
 declare module 'hono' {
   interface ContextVariableMap {
-    /** The decision of the last limiter that counted this request. */
+    /** The decision of the last limiter that counted this request, or of one that refused it. */
     rateLimit: RateLimitInfo | undefined;
   }
 }
 
-/** What `@hono/node-server` passes. Under `app.request()` there is neither. */
-function bindings(c: Context): { incoming?: IncomingMessage; outgoing?: ServerResponse } {
+/** What a server passes to Hono as `c.env`. Under `app.request()` there is none of it. */
+interface Bindings {
+  /** From `@hono/node-server`. */
+  incoming?: IncomingMessage;
+  outgoing?: ServerResponse;
+  /** From `Bun.serve`. */
+  requestIP?(request: Request): { address: string } | null;
+  /** From `Deno.serve`. */
+  remoteAddr?: { hostname?: string };
+}
+
+function bindings(c: Context): Bindings {
   return c.env?.server ?? c.env ?? {};
 }
 
-/** With no socket, a reply is finished when the handler returns it. These wait for that. */
+function socketAddress(c: Context): string | undefined {
+  const server = bindings(c);
+  if (server.incoming) return server.incoming.socket.remoteAddress;
+  return server.requestIP?.(c.req.raw)?.address ?? server.remoteAddr?.hostname;
+}
+
+/** What waits for the handler to return, where there is no socket to follow. */
 const finishListeners = new WeakMap<Context, () => void>();
 
 function connection(c: Context): Connection {
   const { incoming, outgoing } = bindings(c);
   if (incoming && outgoing) return nodeConnection(incoming, outgoing);
-  const { signal } = c.req.raw;
-  return {
-    abandoned: () => signal,
-    onFinished: (listener) => finishListeners.set(c, () => signal.aborted || listener()),
-  };
+  return fetchConnection(c.req.raw, (listener) => finishListeners.set(c, listener));
 }
 
-function hono(trustProxy: ProxyOptions['trustProxy']): Framework<Context, Context> {
-  const finder = clientFinder(trustProxy);
-  return {
-    address(c) {
+function hono({ address, trustProxy }: HonoOptions): Framework<Context, Context> {
+  const source = {
+    peer: address === undefined ? socketAddress : (c: Context) => address(c) ?? undefined,
+    header(c: Context, name: string): unknown {
       const { incoming } = bindings(c);
-      return incoming && finder.address(incoming);
+      return incoming ? incoming.headers[name] : c.req.header(name);
     },
-    incoming: (c) => bindings(c).incoming,
-    proxyFault: () => finder.proxyFault(),
+    app: (c: Context): object => (bindings(c).incoming?.socket as { server?: object })?.server ?? source,
+  };
+  return {
+    ...clientFinder(trustProxy ?? (address === undefined ? undefined : false), source),
     connection,
+    exposed: (c) => c.get('rateLimit'),
     expose: (c, info) => c.set('rateLimit', info),
     // Headers set with `c.header` would be lost when a handler returns a `Response` of its own making.
     getHeader(c, name) {
@@ -66,40 +94,50 @@ function hono(trustProxy: ProxyOptions['trustProxy']): Framework<Context, Contex
       if (outgoing) outgoing.setHeader(name, value);
       else c.res.headers.set(name, value);
     },
+    progress(c) {
+      const { outgoing } = bindings(c);
+      if (c.finalized) return 'ended';
+      return outgoing ? progressOf(outgoing) : 'open';
+    },
     setStatus: (c, status) => c.status(status as StatusCode),
     send(c, status, message) {
       c.res = c.text(message, status as ContentfulStatusCode);
     },
+    runOnLimited: (c, onLimited, sendDefault) =>
+      after(onLimited(), (response) => {
+        if (isResponse(response)) c.res = response;
+        else sendDefault();
+      }),
     reportLate: (error) => warnOfError(error),
   };
 }
 
 /**
- * Rate-limiting middleware for Hono on Node. Handlers find the decision in `c.get('rateLimit')`.
+ * Rate-limiting middleware for Hono on Node, Bun or Deno. Handlers find the decision in `c.get('rateLimit')`.
  *
  * @example
  * app.use(rateLimit({ capacity: 100, rate: 10 }));
  */
-export function rateLimit(options: RateLimitOptions): MiddlewareHandler {
-  checkAdapterOptions(options, ['trustProxy']);
-  const { onLimited, refundWhen, trustProxy } = options;
-  const guard = createGuard(hono(trustProxy), {
-    ...options,
-    onLimited:
-      onLimited &&
-      ((c, _reply, info) =>
-        after(onLimited(c, info), (response) => {
-          if (response) c.res = response;
-        })),
-  });
-  return function rateLimit(c, next) {
+export function rateLimit<Given extends RateLimitOptions['limiter'] = undefined>(
+  options: RateLimitOptions & { limiter?: Given },
+): MiddlewareHandler & HasLimiter<Given> {
+  checkAdapterOptions(options, ['trustProxy', 'address']);
+  checkCallback('address', options.address);
+  const { onLimited } = options;
+  const settles = options.refundWhen !== undefined || options.resetWhen !== undefined;
+  const guard = createGuard(
+    hono(options),
+    { ...options, onLimited: onLimited && ((c, _reply, info) => onLimited(c, info)) },
+    new WeakSet(),
+  );
+  return withLimiter<MiddlewareHandler, HasLimiter<Given>>(function rateLimit(c, next) {
     // Hono awaits whatever a middleware returns, so a refusal needs no promise.
-    return after<boolean, unknown>(guard(c, c), (admitted) => {
+    return after<boolean, unknown>(guard.judge(c, c), (admitted) => {
       if (!admitted) return c.finalized ? c.res : c.body(null);
-      const finish = refundWhen && finishListeners.get(c);
+      const finish = settles ? finishListeners.get(c) : undefined;
       if (finish === undefined) return next();
       finishListeners.delete(c);
       return next().then(finish);
     }) as ReturnType<MiddlewareHandler>;
-  };
+  }, guard);
 }

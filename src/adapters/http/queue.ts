@@ -1,47 +1,48 @@
-import { RateLimitError } from 'atomic-bucket';
+// `maxWaitMs`: letting a request wait for its tokens.
+import { type Attempt, type Charge, TAKE, TAKE_GENTLY, type Verdict } from '../../core/gate.js';
 import { after, type MaybeAsync } from '../../core/maybe-async.js';
-import type { Decision } from '../../core/types.js';
-import { PROBE, type Probed } from '../../memory/probe.js';
-import type { Connection } from './connection.js';
-import type { RequestBucket } from './types.js';
+import { RateLimitError } from '../../core/rate-limit-error.js';
+import { allAllowed, allOrNone } from '../../waiting/all-or-none.js';
+import { countOutcome } from '../../waiting/outcomes.js';
+import { decide } from '../../waiting/verbs.js';
+import { wait } from '../../waiting/wait.js';
+import type { Connection } from './framework.js';
 
-type Bucket = RequestBucket & Partial<Probed<Decision | Promise<Decision>>>;
+/** For a refusal that the queue has counted already. It starts `blockMs`, as any refusal of a request does. */
+const PEEK_AND_BLOCK: Attempt = { takes: false, blocks: true, claim: undefined };
 
-async function wait(
-  bucket: Bucket,
-  cost: number,
-  timeoutMs: number,
-  signal: AbortSignal,
-): Promise<Decision | undefined> {
-  let outcome = { allowed: true, retryAfterMs: 0 };
+/** The queue may be full, or the deadline past, though the tokens have come. Each limit then reports that. */
+function asRefused(verdict: Verdict, { retryAfterMs }: RateLimitError): Verdict {
+  const { remaining, resetAfterMs, moreAfterMs, waitMs, turnMs, degraded } = verdict;
+  const standing = { remaining, resetAfterMs, moreAfterMs, waitMs, turnMs, degraded };
+  return { ...standing, allowed: false, reason: 'turn', retryAfterMs: Math.max(1, retryAfterMs), undo() {} };
+}
+
+async function queue(charge: Charge, timeoutMs: number, signal: AbortSignal): Promise<Verdict[] | undefined> {
   try {
-    await bucket.acquire(cost, { timeoutMs, signal });
+    return await wait(charge, { timeoutMs, signal });
   } catch (error) {
     if (signal.aborted) return undefined;
     if (!(error instanceof RateLimitError)) throw error;
-    outcome = { allowed: false, retryAfterMs: error.retryAfterMs };
+    const verdicts = await decide(charge, PEEK_AND_BLOCK);
+    return allAllowed(verdicts) ? verdicts.map((verdict) => asRefused(verdict, error)) : verdicts;
   }
-  const standing = await (bucket[PROBE]?.(0, false) ?? bucket.consume(0));
-  return { ...standing, ...outcome };
 }
 
-/** Takes `cost` now or within `maxWaitMs`. Gives `undefined` if the client left while it waited. */
-export function consumeWithin(
-  bucket: Bucket,
-  cost: number,
+/** Takes a charge now or within `maxWaitMs`. Gives `undefined` if the client left while it waited. */
+export function decideWithin(
+  charge: Charge,
   maxWaitMs: number,
   connection: Connection,
-): MaybeAsync<Decision | undefined> {
-  const queue = () => wait(bucket, cost, maxWaitMs, connection.abandoned());
-  const probe = bucket[PROBE]?.bind(bucket);
-  if (probe === undefined) return queue();
-  const canQueue = ({ allowed, retryAfterMs }: Decision): boolean => !allowed && retryAfterMs <= maxWaitMs;
-  const take = () => after(bucket.consume(cost), (decision) => (canQueue(decision) ? queue() : decision));
-  // Looking first spares a promise when there is no wait, and keeps a queued request from counting as denied.
-  return after(probe(cost, false), (forecast) => {
-    if (forecast.allowed) return take();
-    return canQueue(forecast)
-      ? queue()
-      : after(probe(cost, true), (again) => (again.allowed ? take() : again));
+): MaybeAsync<Verdict[] | undefined> {
+  // The first try is not counted unless it succeeds, so that a request that queues is not also a denial.
+  return after(allOrNone(charge, TAKE_GENTLY), (verdicts) => {
+    if (allAllowed(verdicts)) {
+      countOutcome(charge.gates, verdicts);
+      return verdicts;
+    }
+    // The queue would refuse this too, but by making an error, which under a flood costs more than all the rest.
+    if (verdicts.some(({ waitMs }) => waitMs > maxWaitMs)) return decide(charge, TAKE);
+    return queue(charge, maxWaitMs, connection.abandoned());
   });
 }

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { request } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { parseList } from 'structured-headers';
-import { onTestFinished, vi } from 'vitest';
+import { expect, onTestFinished, vi } from 'vitest';
 
 /** Starts a server on loopback, or at `path`, for the length of the test. Resolves with where it is. */
 export async function listen(server, path) {
@@ -33,6 +33,15 @@ export async function statuses(target, requests) {
 /** A structured-field list as `{ name: parameters }`. */
 export function fields(header) {
   return Object.fromEntries(parseList(header).map(([name, values]) => [name, Object.fromEntries(values)]));
+}
+
+/** The `RateLimit` header as `{ name: { r, t } }`. The newest draft's `a` and `w` must say the same. */
+export function standings(headers) {
+  const items = Object.entries(fields(headers.ratelimit)).map(([name, { r, t, ...newest }]) => {
+    expect(newest).toEqual({ a: r, w: t });
+    return [name, { r, t }];
+  });
+  return Object.fromEntries(items);
 }
 
 /** Waits until `assertion` stops throwing. */
