@@ -17,31 +17,38 @@ import Fastify from 'fastify';
 
 const { HOST = '127.0.0.1', PORT = 8080, TRUST_PROXY, UPSTREAM } = process.env;
 
+/** @typedef {import('atomic-bucket').LimitOptions[]} Limits */
+
+/** @type {Record<string, Limits>} */
 const plans = {
-  free: new KeyedTokenBucket({ capacity: 5, rate: 60, per: 'hour' }),
-  pro: new KeyedTokenBucket({ capacity: 50, rate: 600, per: 'hour' }),
+  free: [
+    { name: 'burst', capacity: 5, rate: 60, per: 'hour' },
+    { name: 'daily', quota: 1000, per: 'day' },
+  ],
+  pro: [
+    { name: 'burst', capacity: 50, rate: 600, per: 'hour' },
+    { name: 'daily', quota: 10_000, per: 'day' },
+  ],
 };
 
-/** @typedef {{ id: string, plan: keyof typeof plans, limit?: import('atomic-bucket').LimitOptions }} Customer */
-
-/** @type {Map<string, Customer>} By API key. A `limit` is one agreed with that customer, in place of the plan's. */
+/** @type {Map<string, { id: string, limits: Limits }>} By API key. The last has agreed a limit of its own. */
 const customers = new Map([
-  ['key-free', { id: 'hobbyist', plan: 'free' }],
-  ['key-pro', { id: 'startup', plan: 'pro' }],
-  ['key-acme', { id: 'acme', plan: 'pro', limit: { capacity: 200, rate: 6000, per: 'hour' } }],
+  ['key-free', { id: 'hobbyist', limits: plans.free }],
+  ['key-pro', { id: 'startup', limits: plans.pro }],
+  ['key-acme', { id: 'acme', limits: [{ name: 'burst', capacity: 200, rate: 6000, per: 'hour' }] }],
 ]);
 
-/** Reports are costly, so all customers together get only so many. */
-const reportService = new TokenBucket({ capacity: 3, rate: 30, per: 'hour' });
+/** Holds every customer's buckets, for all routes. Customers bring their own limits, so this one is not used. */
+const usage = new KeyedTokenBucket({ capacity: 1, rate: 1 });
 
-/**
- * @param {import('fastify').FastifyRequest} request
- * @returns {import('atomic-bucket').Limiter} The bucket of the request's customer.
- */
-function customerBucket(request) {
+/** Reports are costly, so all customers together get only so many. */
+const reportService = new TokenBucket({ name: 'reports', capacity: 3, rate: 30, per: 'hour' });
+
+/** @param {import('fastify').FastifyRequest} request */
+function customerOf(request) {
   const customer = customers.get(request.headers['x-api-key']);
   if (customer === undefined) throw Object.assign(new Error('Unknown API key'), { statusCode: 401 });
-  return plans[customer.plan].forKey(customer.id, customer.limit);
+  return customer;
 }
 
 /** @returns {Promise<string>} The stand-in service's URL. */
@@ -57,19 +64,25 @@ async function startStandIn() {
 
 /** @type {Record<string, import('atomic-bucket/fastify').RateLimitOptions>} */
 const limitsByRoute = {
-  '/api': { name: 'customer', limiter: customerBucket },
+  '/api': {
+    limiter: usage,
+    key: (request) => customerOf(request).id,
+    limit: (request) => customerOf(request).limits,
+  },
   // A report costs the customer five tokens, and nothing if the service has no room for it.
   '/reports': {
-    name: 'reports',
-    limiter: (request) => allOf(customerBucket(request), reportService),
+    limiter(request) {
+      const { id, limits } = customerOf(request);
+      return allOf(usage.forKey(id, limits), reportService);
+    },
     cost: [5, 1],
   },
   // Each attempt is paid for first, so guesses sent all at once are limited too.
   '/login': {
     name: 'login',
-    capacity: 5,
-    rate: 5,
+    quota: 5,
     per: 'hour',
+    rolling: true,
     refundWhen: (_request, reply) => reply.statusCode < 400,
   },
 };

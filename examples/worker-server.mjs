@@ -106,8 +106,8 @@ function adminServer(threads, limits) {
 /** @returns {Promise<void>} */
 async function supervise() {
   const limits = {
-    client: new KeyedTokenBucket({ capacity: 100, rate: 10 }),
-    site: new TokenBucket({ capacity: 1000, rate: 500 }),
+    client: new KeyedTokenBucket({ name: 'client', capacity: 100, rate: 10 }),
+    site: new TokenBucket({ name: 'site', capacity: 1000, rate: 500 }),
   };
   subscribe('atomic-bucket:reconfigure', ({ limiter, before, after }) => {
     const name = Object.keys(limits).find((each) => limits[each] === limiter);

@@ -67,7 +67,7 @@ test('examples/gateway.mjs limits by route, plan and customer, and counts failed
   const standing = async (key) => {
     const { body, headers } = await send(gateway, call(key, '/api/orders'));
     expect(body).toBe('GET /api/orders\n');
-    return [fields(headers['ratelimit-policy']).customer.q, standings(headers).customer.r];
+    return [fields(headers['ratelimit-policy']).burst.q, standings(headers).burst.r];
   };
   expect(await standing('key-pro')).toEqual([50, 49]);
   expect(await standing('key-acme')).toEqual([200, 199]);
