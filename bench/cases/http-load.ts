@@ -1,85 +1,108 @@
-import { type ChildProcess, execFileSync, fork } from 'node:child_process';
+// Loads servers over loopback, and measures the CPU time that each spends on a request.
+import { type ChildProcess, fork } from 'node:child_process';
 import { once } from 'node:events';
-import { fileURLToPath } from 'node:url';
+import { connect, type Socket } from 'node:net';
+import { clientAddresses } from './http-clients.js';
 import type { ServerCase } from './http-server.js';
 
-export interface Contender extends ServerCase {
-  /** Sends 10,000 clients of this family in `X-Forwarded-For`, instead of one over the socket. */
-  clients?: 'ipv4' | 'ipv6';
-}
-
-/** One value for each round. */
-export interface Samples {
-  /** Microseconds of server CPU time a request. */
-  cpu: number[];
-  perSecond: number[];
-}
-
-/** Two processes of one server differ by more than a limiter costs, so no process serves many rounds. */
-const ROUNDS_A_PROCESS = 3;
-const WARM_UP_SECONDS = 2;
 const SERVER = new URL('http-server.js', import.meta.url);
-const CLIENTS = fileURLToPath(new URL('../../cases/http-clients.lua', import.meta.url));
+const CONNECTIONS = 32;
+/** A burst is short, so that a slow spell of the machine falls on all the servers of a round alike. */
+const BURST = 1000;
+const WARM_UP_BURSTS = 12;
+/** Two processes of one server differ by as much as a limiter costs, so no process serves many rounds. */
+const ROUNDS_A_PROCESS = 12;
 
 async function reply(child: ChildProcess): Promise<number> {
   const [value] = await once(child, 'message', { signal: AbortSignal.timeout(30_000) });
   return value;
 }
 
-function cpuTime(child: ChildProcess): Promise<number> {
-  child.send('cpu');
-  return reply(child);
-}
+/** One server process, and the connections to it. */
+class LoadedServer {
+  readonly #child: ChildProcess;
+  readonly #requests: Buffer[];
+  readonly #status: string;
+  #sockets: Socket[] = [];
+  #sent = 0;
 
-function wrk(
-  port: number,
-  { clients, refusing }: Contender,
-  seconds: number,
-): { requests: number; perSecond: number } {
-  const url = `http://127.0.0.1:${port}/`;
-  const target = clients === undefined ? [url] : ['-s', CLIENTS, url, '--', clients];
-  const output = execFileSync('wrk', ['-t1', '-c32', `-d${seconds}s`, ...target], { encoding: 'utf8' });
-  const read = (pattern: RegExp): number => Number(pattern.exec(output)?.[1] ?? 0);
-  const requests = read(/(\d+) requests in/);
-  const refused = read(/Non-2xx or 3xx responses: (\d+)/);
-  if (requests === 0 || (refusing ? refused < requests - 1 : refused > 0)) {
-    throw new Error(`The server did not answer as the case requires:\n${output}`);
+  constructor(contender: ServerCase) {
+    const env = { ...process.env, NODE_ENV: 'production' };
+    this.#child = fork(SERVER, [JSON.stringify(contender)], { execArgv: [], env });
+    const headers = contender.clients
+      ? clientAddresses(contender.clients).map((address) => `X-Forwarded-For: ${address}\r\n`)
+      : [''];
+    this.#requests = headers.map((header) =>
+      Buffer.from(`GET / HTTP/1.1\r\nHost: localhost\r\n${header}\r\n`),
+    );
+    this.#status = contender.refusing ? '429' : '200';
   }
-  return { requests, perSecond: read(/Requests\/sec:\s+([\d.]+)/) };
-}
 
-/** Starts a process for each contender, and loads them in turn for a second each. */
-async function addRounds(contenders: readonly Contender[], samples: readonly Samples[]): Promise<void> {
-  const children: ChildProcess[] = [];
-  const ports: number[] = [];
-  try {
-    for (const [index, contender] of contenders.entries()) {
-      const input = JSON.stringify({ ...contender, behindProxy: contender.clients !== undefined });
-      children[index] = fork(SERVER, [input], {
-        execArgv: [],
-        env: { ...process.env, NODE_ENV: 'production' },
-      });
-      ports[index] = await reply(children[index]);
-      wrk(ports[index], contender, WARM_UP_SECONDS);
-    }
-    for (let round = 0; round < ROUNDS_A_PROCESS; round++) {
-      // Each round starts with the next server, so that none is always first.
-      const first = samples[0].cpu.length;
-      for (let turn = 0; turn < contenders.length; turn++) {
-        const index = (first + turn) % contenders.length;
-        const before = await cpuTime(children[index]);
-        const { requests, perSecond } = wrk(ports[index], contenders[index], 1);
-        samples[index].cpu.push(((await cpuTime(children[index])) - before) / requests);
-        samples[index].perSecond.push(perSecond);
+  async open(): Promise<void> {
+    const port = await reply(this.#child);
+    this.#sockets = Array.from({ length: CONNECTIONS }, () => connect(port, '127.0.0.1').setNoDelay());
+    for (let burst = 0; burst < WARM_UP_BURSTS; burst++) await this.#burst(burst > 0);
+  }
+
+  /** Microseconds of the server's CPU time for each request of one burst. */
+  async sample(): Promise<number> {
+    const before = await this.#cpuTime();
+    await this.#burst(true);
+    return ((await this.#cpuTime()) - before) / BURST;
+  }
+
+  close(): void {
+    for (const socket of this.#sockets) socket.destroy();
+    this.#child.kill();
+  }
+
+  #cpuTime(): Promise<number> {
+    this.#child.send('cpu');
+    return reply(this.#child);
+  }
+
+  /** Each connection has one request in flight. A reply is small enough to arrive in one piece. */
+  #burst(checksStatus: boolean): Promise<void> {
+    const last = this.#sent + BURST;
+    let unanswered = BURST;
+    return new Promise((resolve, reject) => {
+      for (const socket of this.#sockets) {
+        const sendNext = (): void => {
+          if (this.#sent < last) socket.write(this.#requests[this.#sent++ % this.#requests.length]);
+        };
+        socket.removeAllListeners('data').on('data', (data) => {
+          if (checksStatus && data.toString('latin1', 9, 12) !== this.#status) {
+            reject(new Error(`The server did not answer as the case requires:\n${data}`));
+          }
+          sendNext();
+          if (--unanswered === 0) resolve();
+        });
+        sendNext();
       }
-    }
-  } finally {
-    for (const child of children) child.kill();
+    });
   }
 }
 
-export async function measure(contenders: readonly Contender[], rounds: number): Promise<Samples[]> {
-  const samples = contenders.map((): Samples => ({ cpu: [], perSecond: [] }));
-  while (samples[0].cpu.length < rounds) await addRounds(contenders, samples);
+/** For each contender, microseconds of server CPU time a request: one value for each set of processes. */
+export async function measure(contenders: readonly ServerCase[], processes: number): Promise<number[][]> {
+  const samples = contenders.map((): number[] => []);
+  for (let set = 0; set < processes; set++) {
+    const servers = contenders.map((contender) => new LoadedServer(contender));
+    const totals = contenders.map(() => 0);
+    try {
+      await Promise.all(servers.map((server) => server.open()));
+      for (let round = 0; round < ROUNDS_A_PROCESS; round++) {
+        for (let turn = 0; turn < servers.length; turn++) {
+          // Each round starts with the next server, so that none is always first.
+          const index = (round + turn) % servers.length;
+          totals[index] += await servers[index].sample();
+        }
+      }
+    } finally {
+      for (const server of servers) server.close();
+    }
+    // The mean, since a median of short bursts would leave out the collection of garbage.
+    for (const [index, total] of totals.entries()) samples[index].push(total / ROUNDS_A_PROCESS);
+  }
   return samples;
 }

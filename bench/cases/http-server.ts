@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { createServer, type RequestListener, type Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { caseInput } from '../lib/isolate.js';
+import type { Family } from './http-clients.js';
 
 /** One server to time. Each loads only its own framework and limiter. */
 export interface ServerCase {
@@ -11,27 +12,16 @@ export interface ServerCase {
   headers?: 'legacy' | 'standard';
   /** Refuses every request but the first. */
   refusing?: boolean;
-  behindProxy?: boolean;
-  denyRanges?: number;
+  /** Has 10,000 clients of this family behind a proxy, instead of one on the socket. */
+  clients?: Family;
 }
 
-const {
-  framework,
-  middleware,
-  headers = 'legacy',
-  refusing,
-  behindProxy,
-  denyRanges = 0,
-} = caseInput<ServerCase>();
+const { framework, middleware, headers = 'legacy', refusing, clients } = caseInput<ServerCase>();
 
 const BODY = 'ok';
 const WINDOW_MS = 3_600_000;
 const limit = refusing ? 1 : 1e9;
-// Half IPv4 and half IPv6. No two merge, and the clients' addresses lie between them.
-const deny = Array.from({ length: denyRanges }, (_, index) =>
-  index % 2 ? `10.${index >> 8}.${index & 255}.0/25` : `2001:db8:${index.toString(16)}:ff00::/56`,
-);
-const options = { capacity: limit, rate: limit, per: WINDOW_MS, headers, deny };
+const options = { capacity: limit, rate: limit, per: WINDOW_MS, headers };
 
 let served = 0;
 
@@ -39,7 +29,7 @@ let served = 0;
 function setHeaders(set: (name: string, value: string) => unknown): void {
   if (headers === 'standard') {
     set('ratelimit-policy', '"default";q=1000000000;w=3600');
-    set('ratelimit', `"default";r=${limit - ++served};t=1`);
+    set('ratelimit', `"default";r=${limit - ++served};t=1;a=${limit - served};w=1`);
   } else {
     set('x-ratelimit-limit', '1000000000');
     set('x-ratelimit-remaining', `${limit - ++served}`);
@@ -71,7 +61,7 @@ const servers: Record<ServerCase['framework'], () => Promise<Server>> = {
   },
 
   async Fastify() {
-    const app = (await import('fastify')).default({ trustProxy: behindProxy && 'loopback' });
+    const app = (await import('fastify')).default({ trustProxy: clients && 'loopback' });
     if (middleware === 'ours') await app.register((await import('atomic-bucket/fastify')).rateLimit, options);
     if (middleware === 'peer') {
       await app.register((await import('@fastify/rate-limit')).default, {
