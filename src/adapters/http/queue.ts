@@ -36,7 +36,7 @@ export function decideWithin(
   connection: Connection,
 ): MaybeAsync<Verdict[] | undefined> {
   // The first try is not counted unless it succeeds, so that a request that queues is not also a denial.
-  return after(allOrNone(charge, TAKE_GENTLY), (verdicts) => {
+  return after<Verdict[], Verdict[] | undefined>(allOrNone(charge, TAKE_GENTLY), (verdicts) => {
     if (allAllowed(verdicts)) {
       countOutcome(charge.gates, verdicts);
       return verdicts;
