@@ -1,45 +1,44 @@
-// Compiles both WebAssembly modules and inlines their bytes as a TypeScript file.
+// Compiles both WebAssembly modules, and writes their bytes and the kernel's signatures as TypeScript.
 import { mkdirSync, writeFileSync } from 'node:fs';
-import { Node, NodeKind } from 'assemblyscript';
-import asc from 'assemblyscript/asc';
+import { compile } from './compile.mjs';
 
-/** Applies `@inline` from a function's doc comment: as a decorator, no TypeScript linter could parse it. */
-const inlineFromComments = {
-  /** @param {import('assemblyscript').Parser} parser */
-  afterParse({ sources }) {
-    for (const { isLibrary, statements, text } of sources) {
-      for (const node of isLibrary ? [] : statements) {
-        if (node.kind !== NodeKind.FunctionDeclaration) continue;
-        if (!/@inline\s+\*\/\s+(export )?$/.test(text.slice(0, node.range.start))) continue;
-        const name = Node.createIdentifierExpression('inline', node.range);
-        node.decorators = [Node.createDecorator(name, null, node.range)];
-      }
-    }
-  },
-};
+const FOLDER = 'src/kernel/generated';
+/** How JavaScript sees the kernel's types. A boolean goes in as either, and comes out as 0 or 1. */
+const TYPES = { i64: 'bigint', u64: 'bigint', void: 'void' };
 
-/**
- * @param {string} entry
- * @param {string} target
- * @returns {Promise<string>} The module's bytes, in base64.
- */
-async function compile(entry, target) {
-  let binary = new Uint8Array();
-  const { error } = await asc.main([entry, '--target', target, '--outFile', 'binary'], {
-    stderr: process.stderr,
-    transforms: [inlineFromComments],
-    writeFile(_name, contents) {
-      binary = contents;
-    },
-  });
-  if (error) throw error;
-  return Buffer.from(binary).toString('base64');
+/** @param {import('./compile.mjs').Signature} signature */
+function declare({ name, parameters, result }, boolIn, boolOut) {
+  const typeOf = (type, bool) => (type === 'bool' ? bool : (TYPES[type] ?? 'number'));
+  const list = parameters.map((parameter) => `${parameter.name}: ${typeOf(parameter.type, boolIn)}`);
+  return `  ${name}(${list.join(', ')}): ${typeOf(result, boolOut)};`;
 }
 
 const shared = await compile('assembly/index.ts', 'shared');
 const thread = await compile('assembly/thread/index.ts', 'thread');
-mkdirSync('src/kernel/generated', { recursive: true });
+const exported = WebAssembly.Module.exports(new WebAssembly.Module(shared.binary)).map(({ name }) => name);
+const base64 = ({ binary }) => Buffer.from(binary).toString('base64');
+const lines = (...all) => `${all.flat().join('\n')}\n`;
+
+mkdirSync(FOLDER, { recursive: true });
 writeFileSync(
-  'src/kernel/generated/binaries.ts',
-  `export const SHARED_MODULE: string = '${shared}';\nexport const THREAD_MODULE: string = '${thread}';\n`,
+  `${FOLDER}/binaries.ts`,
+  lines(
+    `export const SHARED_MODULE: string = '${base64(shared)}';`,
+    `export const THREAD_MODULE: string = '${base64(thread)}';`,
+  ),
+);
+writeFileSync(
+  `${FOLDER}/signatures.ts`,
+  lines(
+    'export interface Kernel {',
+    shared.signatures
+      .filter(({ name, file }) => exported.includes(name) && !file.endsWith('facade'))
+      .map((signature) => declare(signature, 'boolean | number', 'number')),
+    '}',
+    'export interface Facade {',
+    shared.signatures
+      .filter(({ file }) => file.endsWith('facade'))
+      .map((signature) => declare(signature, 'number', 'boolean')),
+    '}',
+  ),
 );

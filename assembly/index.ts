@@ -1,31 +1,40 @@
-// The kernel's exports. `src/kernel/exports.ts` gives their types on the other side.
+// The kernel's exports. The build writes their types for the facade.
+export { denyRun, stageIntegers, stageText, takeRun } from './bucket/batch';
 export {
-  book,
-  cancel,
-  countDenial,
-  describe,
-  lastTicket,
-  probe,
-  waitFor,
-  wordAfter,
-  wordBefore,
-} from './booking';
-export { consume, consumeKey, drain, penalize, refund, reset, take, takeKey } from './bucket';
-export { claimCell, reportCounts } from './counters';
-export { prepareHeap } from './heap';
+  consumeKey,
+  consumeSingle,
+  findSingle,
+  offerKey,
+  offerSingle,
+  takeKey,
+  takeSingle,
+} from './bucket/take';
+export { adjust, undo } from './gate/adjust';
+export { book, decide, useClaim } from './gate/decide';
+export { findOwn } from './gate/find-own';
+export { nameThread } from './gate/load';
+export { holdTurn } from './gate/turn';
 export {
   allocateLimiter,
   findLimit,
+  limitVersion,
+  prepareLimit,
   prepareLimiter,
   proposeLimit,
-  proposePause,
   readLimit,
   reportLimit,
 } from './limit';
-export { ownStepNs, useOwnLimit } from './own-limit';
-export { findPacer, preparePacer } from './pacer';
-export { denyRun, stageIntegers, stageText, takeRun } from './table/batch';
+export { useArea } from './memory/area';
+export { claimCell, countCall, reportCounts } from './memory/cells';
+export { prepareHeap } from './memory/heap';
 export { clearTable } from './table/clear';
-export { prepareTable, tableBytes } from './table/directory';
-export { absorbText, findInteger, findText } from './table/find';
-export { findBucket } from './word';
+export { prepareTable, tableBytes, useDirectory } from './table/directory';
+export {
+  absorbText,
+  findInteger,
+  findKey,
+  findText,
+  integerFingerprint,
+  textFingerprint,
+} from './table/find';
+export { useWindow } from './window/fixed';

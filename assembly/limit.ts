@@ -1,17 +1,20 @@
-// A limit changes by swapping the limiter's head to a new record.
-import { holdingInSteps, LAST_STEP, nanosecondsPerStep, ORIGIN, toPhase } from './arithmetic';
-import { Limit, Now } from './call';
-import { LIMITER_BYTES, RECORD_BYTES } from './contract';
-import { clearCounts } from './counters';
-import { allocate, returnRecord, successor, takeRecord } from './heap';
+// Reading and changing a limiter's limit. A limit changes by swapping the limiter's head to a new copy.
+import { holdingInSteps, LAST_STEP, nanosecondsPerStep, ORIGIN, toPhase } from './bucket/arithmetic';
+import { madeAt, partMadeAt } from './bucket/line';
+import { Found, Limit, Now } from './call';
+import { LIMIT_BYTES, LIMITER_BYTES, LINE } from './contract';
 import {
   BASE,
+  BLOCK_MS,
   CAPACITY,
   CAPACITY_STEPS,
+  FORM,
+  FREE_LIMITS,
   HEAD,
+  LIMIT_DRAFT,
+  NEXT_FREE,
   NEXT_SLOPE_HIGH,
   NEXT_SLOPE_LOW,
-  PAUSE_NS,
   PER,
   PHASE,
   RATE,
@@ -23,44 +26,51 @@ import {
   WARMUP_NS,
   WORD,
 } from './layout';
-import { madeAt, partMade } from './line';
-import { resizeWarmup } from './pacer';
-import { report } from './scratch';
+import { pop, successor, tryPush } from './memory/atomics';
+import { clearCounts, noteDraft, notedDraft } from './memory/cells';
+import { allocate } from './memory/heap';
+import { freeRecord } from './record/nodes';
+import { FULL, isRecord } from './record/word';
+import { report, reportRest } from './thread/scratch';
 
-/** Set in a head whose change has no start time yet. Its record still holds the old line. */
+/** Set in a head whose change has no start time yet. Its limit still holds the old line. */
 const PENDING: u32 = 1;
 
 /** @inline */
-export function recordOf(head: u64): usize {
+function limitOf(head: u64): usize {
   return (head as u32) & ~PENDING;
 }
 
-/** The mask is no use but to keep the optimiser from merging the two steps into a load that is not atomic. @inline */
+/** The mask changes nothing. It stops the optimiser from making this load non-atomic. @inline */
 function loadPositive(address: usize): f64 {
   return reinterpret<f64>(atomic.load<i64>(address) & i64.MAX_VALUE);
 }
 
-/** The record may be recycled in mid-copy. Then the head has moved on, and `limitStands` says so. */
+/** The limit's memory may be reused in mid-copy. Then the head has moved on, and `limitStands` says so. */
 function copyLimit(limiter: usize, head: u64): void {
-  const record = recordOf(head);
+  const limit = limitOf(head);
   Limit.limiter = limiter;
-  Limit.start = atomic.load<i64>(record, START);
-  Limit.base = atomic.load<i64>(record, BASE);
-  Limit.slopeLow = atomic.load<u64>(record, SLOPE_LOW);
-  Limit.slopeHigh = atomic.load<u32>(record, SLOPE_HIGH);
-  Limit.phase = atomic.load<u32>(record, PHASE);
-  Limit.stepNs = loadPositive(record + STEP_NS);
+  Limit.form = load<i32>(limiter, FORM);
+  Limit.start = atomic.load<i64>(limit, START);
+  Limit.base = atomic.load<i64>(limit, BASE);
+  Limit.slopeLow = atomic.load<u64>(limit, SLOPE_LOW);
+  Limit.slopeHigh = atomic.load<u32>(limit, SLOPE_HIGH);
+  Limit.phase = atomic.load<u32>(limit, PHASE);
+  Limit.stepNs = loadPositive(limit + STEP_NS);
   Limit.horizon = min(((LAST_STEP - Limit.base) as f64) * Limit.stepNs * 0.999, 9e18) as i64;
-  Limit.capacity = atomic.load<i64>(record, CAPACITY_STEPS);
-  Limit.scale = loadPositive(record + SCALE);
-  Limit.largestCost = loadPositive(record + CAPACITY);
+  Limit.capacity = atomic.load<i64>(limit, CAPACITY_STEPS);
+  Limit.scale = loadPositive(limit + SCALE);
+  Limit.largestCost = loadPositive(limit + CAPACITY);
+  Limit.perMs = loadPositive(limit + PER);
+  Limit.blocksOnRefusal = loadPositive(limit + BLOCK_MS) > 0;
   Limit.cost = 0;
   Limit.steps = 0;
   Limit.head = head;
 }
 
 /** Comes before the clock is read. @inline */
-export function findLimit(limiter: usize): void {
+export function findLimit(limiter: usize, cell: usize): void {
+  Found.cell = cell;
   const head = atomic.load<u64>(limiter, HEAD);
   if (head !== Limit.head || limiter !== Limit.limiter) copyLimit(limiter, head);
 }
@@ -84,20 +94,34 @@ export function readLimit(time: i64): bool {
   return false;
 }
 
-/** A private copy of the record read last, to change and `publish`. */
-export function draft(): usize {
-  const record = takeRecord();
-  memory.copy(record, recordOf(Limit.head), RECORD_BYTES);
-  return record;
+function allocateLimit(): usize {
+  const limit = pop(FREE_LIMITS, NEXT_FREE);
+  return limit ? limit : allocate(LIMIT_BYTES);
+}
+
+/** A private copy of the limit read last, to change and `publish`. It is noted in case this thread is killed. */
+function draft(): usize {
+  let limit = notedDraft(LIMIT_DRAFT);
+  if (!limit) limit = allocateLimit();
+  noteDraft(LIMIT_DRAFT, limit);
+  memory.copy(limit, limitOf(Limit.head), LIMIT_BYTES);
+  return limit;
 }
 
 /** Makes a draft the limit, unless another thread has changed it since it was read. */
-export function publish(record: usize, pending: bool): bool {
+function publish(limit: usize, pending: bool): bool {
   const head = Limit.head;
-  const next = successor(head, pending ? record | PENDING : record);
+  const next = successor(head, pending ? limit | PENDING : limit);
+  // The note goes before each swap: an heir to the cell must never reuse memory that has been handed on.
+  noteDraft(LIMIT_DRAFT, 0);
   const won = atomic.cmpxchg<u64>(Limit.limiter, head, next, HEAD) === head;
-  returnRecord(won ? recordOf(head) : record);
-  return won;
+  const unused = won ? limitOf(head) : limit;
+  noteDraft(LIMIT_DRAFT, unused);
+  while (true) {
+    noteDraft(LIMIT_DRAFT, 0);
+    if (tryPush(FREE_LIMITS, NEXT_FREE, unused, unused)) return won;
+    noteDraft(LIMIT_DRAFT, unused);
+  }
 }
 
 /**
@@ -105,81 +129,109 @@ export function publish(record: usize, pending: bool): bool {
  * before publishing could start the new line below a point that another thread has used on the old one.
  */
 function startPendingLimit(): void {
-  const record = draft();
-  store<i64>(record, max(Limit.start, Now.time + load<i64>(record, PAUSE_NS)), START);
-  store<i64>(record, Now.made, BASE);
-  store<u32>(record, toPhase(partMade()), PHASE);
-  adoptNextSlope(record);
-  if (load<f64>(Limit.limiter, WARMUP_NS) > 0) resizeWarmup(record);
-  publish(record, false);
+  const limit = draft();
+  store<i64>(limit, max(Limit.start, Now.time), START);
+  store<i64>(limit, Now.made, BASE);
+  store<u32>(limit, toPhase(partMadeAt(Now.time)), PHASE);
+  adoptNextSlope(limit);
+  publish(limit, false);
 }
 
-function adoptNextSlope(record: usize): void {
-  const slopeLow = load<u64>(record, NEXT_SLOPE_LOW);
-  const slopeHigh = load<u32>(record, NEXT_SLOPE_HIGH);
-  store<u64>(record, slopeLow, SLOPE_LOW);
-  store<u32>(record, slopeHigh, SLOPE_HIGH);
-  store<f64>(record, nanosecondsPerStep(slopeLow, slopeHigh), STEP_NS);
-  store<i64>(record, 0, PAUSE_NS);
+function adoptNextSlope(limit: usize): void {
+  const slopeLow = load<u64>(limit, NEXT_SLOPE_LOW);
+  const slopeHigh = load<u32>(limit, NEXT_SLOPE_HIGH);
+  store<u64>(limit, slopeLow, SLOPE_LOW);
+  store<u32>(limit, slopeHigh, SLOPE_HIGH);
+  store<f64>(limit, nanosecondsPerStep(slopeLow, slopeHigh), STEP_NS);
 }
 
-function writeLimit(record: usize, capacity: f64, rate: f64, per: f64, slopeLow: u64, slopeHigh: u32): void {
-  store<i64>(record, holdingInSteps(capacity, load<f64>(record, SCALE)), CAPACITY_STEPS);
-  store<f64>(record, capacity, CAPACITY);
-  store<f64>(record, rate, RATE);
-  store<f64>(record, per, PER);
-  store<u64>(record, slopeLow, NEXT_SLOPE_LOW);
-  store<u32>(record, slopeHigh, NEXT_SLOPE_HIGH);
+/** A pacer takes any cost, so its capacity is infinite, but it holds no steps. Nor does a quota, on the line. */
+function writeAmounts(
+  limit: usize,
+  capacity: f64,
+  rate: f64,
+  per: f64,
+  blockMs: f64,
+  slopeLow: u64,
+  slopeHigh: u32,
+): void {
+  const holdsSteps = capacity < Infinity && (slopeLow | slopeHigh) !== 0;
+  store<i64>(limit, holdsSteps ? holdingInSteps(capacity, load<f64>(limit, SCALE)) : 0, CAPACITY_STEPS);
+  store<f64>(limit, capacity, CAPACITY);
+  store<f64>(limit, rate, RATE);
+  store<f64>(limit, per, PER);
+  store<f64>(limit, blockMs, BLOCK_MS);
+  store<u64>(limit, slopeLow, NEXT_SLOPE_LOW);
+  store<u32>(limit, slopeHigh, NEXT_SLOPE_HIGH);
 }
 
 export function allocateLimiter(): usize {
   const limiter = allocate(LIMITER_BYTES);
-  store<u64>(limiter, takeRecord(), HEAD);
+  store<u64>(limiter, allocateLimit(), HEAD);
   return limiter;
 }
 
-/** Sets up a limiter that no other thread has seen: a new one, or one that was dropped. */
+/** Starts setting up a limiter that no other thread has seen: a new one, or one that was dropped. */
 export function prepareLimiter(
+  limiter: usize,
+  form: i32,
+  scale: f64,
+  tokens: f64,
+  warmupNs: f64,
+  time: i64,
+): void {
+  const limit = limitOf(load<u64>(limiter, HEAD));
+  if (isRecord(load<i64>(limiter, WORD))) freeRecord(load<i64>(limiter, WORD));
+  store<u64>(limiter, successor(load<u64>(limiter, HEAD), limit), HEAD);
+  store<i64>(limiter, form === LINE ? ORIGIN - holdingInSteps(tokens, scale) : FULL, WORD);
+  store<f64>(limiter, warmupNs, WARMUP_NS);
+  store<i32>(limiter, form, FORM);
+  store<f64>(limit, scale, SCALE);
+  store<i64>(limit, time, START);
+  store<i64>(limit, ORIGIN, BASE);
+  store<u32>(limit, 0, PHASE);
+  clearCounts(limiter);
+}
+
+/** Completes `prepareLimiter`. A quota's slope is 0. */
+export function prepareLimit(
   limiter: usize,
   capacity: f64,
   rate: f64,
   per: f64,
+  blockMs: f64,
   slopeLow: u64,
   slopeHigh: u32,
-  scale: f64,
-  tokens: f64,
-  time: i64,
 ): void {
-  const record = recordOf(load<u64>(limiter, HEAD));
-  store<u64>(limiter, successor(load<u64>(limiter, HEAD), record), HEAD);
-  store<f64>(record, scale, SCALE);
-  store<i64>(record, time, START);
-  store<i64>(record, ORIGIN, BASE);
-  store<u32>(record, 0, PHASE);
-  writeLimit(record, capacity, rate, per, slopeLow, slopeHigh);
-  adoptNextSlope(record);
-  store<i64>(limiter, ORIGIN - holdingInSteps(tokens, scale), WORD);
-  store<f64>(limiter, 0, WARMUP_NS);
-  clearCounts(limiter);
+  const limit = limitOf(load<u64>(limiter, HEAD));
+  writeAmounts(limit, capacity, rate, per, blockMs, slopeLow, slopeHigh);
+  adoptNextSlope(limit);
 }
 
-/** Reports capacity, rate, per and scale; false means try again. It needs no clock. */
-export function reportLimit(limiter: usize): bool {
-  findLimit(limiter);
-  const record = recordOf(Limit.head);
-  report(Limit.largestCost, loadPositive(record + RATE), loadPositive(record + PER), Limit.scale);
+/** Changes whenever the limit does. */
+export function limitVersion(limiter: usize): u32 {
+  return (atomic.load<u64>(limiter, HEAD) >> 32) as u32;
+}
+
+/** Reports capacity, rate, per, blockMs, scale and version; false means try again. It needs no clock. */
+export function reportLimit(limiter: usize, cell: usize): bool {
+  findLimit(limiter, cell);
+  const limit = limitOf(Limit.head);
+  report(Limit.largestCost, loadPositive(limit + RATE), Limit.perMs, loadPositive(limit + BLOCK_MS));
+  reportRest(Limit.scale, (Limit.head >> 32) as i32 as f64);
   return limitStands();
 }
 
-export function proposeLimit(capacity: f64, rate: f64, per: f64, slopeLow: u64, slopeHigh: u32): bool {
-  const record = draft();
-  writeLimit(record, capacity, rate, per, slopeLow, slopeHigh);
-  return publish(record, true);
-}
-
-/** A pause is the same slope, starting later. */
-export function proposePause(ns: i64): bool {
-  const record = draft();
-  store<i64>(record, ns, PAUSE_NS);
-  return publish(record, true);
+/** Replaces the limit that `readLimit` has just confirmed; false if another thread has changed it since. */
+export function proposeLimit(
+  capacity: f64,
+  rate: f64,
+  per: f64,
+  blockMs: f64,
+  slopeLow: u64,
+  slopeHigh: u32,
+): bool {
+  const limit = draft();
+  writeAmounts(limit, capacity, rate, per, blockMs, slopeLow, slopeHigh);
+  return publish(limit, true);
 }

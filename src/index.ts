@@ -1,7 +1,7 @@
-export { type AllOf, type AsyncAllOf, allOf, type Costs } from './compose/all-of.js';
+export { type AllOf, type AsyncAllOf, allOf } from './compose/all-of.js';
 export type { LimitChange } from './core/changes.js';
 export { ManualClock } from './core/manual-clock.js';
-export { RateLimitError } from './core/rate-limit-error.js';
+export { type RateLimitCode, RateLimitError } from './core/rate-limit-error.js';
 export type * from './core/types.js';
 export type { Handle } from './memory/handle.js';
 export type { KeyBucket } from './memory/key-bucket.js';
@@ -15,3 +15,4 @@ export type { TokenBucketOptions } from './memory/options.js';
 export { Pacer, type PacerOptions } from './memory/pacer.js';
 export type { SharedBucket } from './memory/shared-bucket.js';
 export { TokenBucket } from './memory/token-bucket.js';
+export type { AsyncLimiter, Limiter } from './waiting/limiter.js';

@@ -2,13 +2,40 @@
 // a call that found one before may still swap it, and then counts as having come before.
 import { Found } from '../call';
 import { FLOOR, HEADER } from '../layout';
+import { isRecord } from '../record/word';
 import { groupAt } from './directory';
-import { depthOf, liveSlots, retire, SPLITTING } from './group';
+import {
+  decode,
+  depthOf,
+  epochOf,
+  FROZEN,
+  fingerprintAt,
+  freeSlots,
+  liveSlots,
+  retire,
+  SPLITTING,
+  wordAt,
+} from './group';
+import { clearSharedDebts } from './shared-debts';
 import { finishSplit } from './split';
-import { clearOwnFloors } from './stripes';
+import { discard } from './survey';
 
 /** As full as a floor of 0, but a slow thread that is copying a floor in a split cannot overwrite it. */
 const CLEARED_FLOOR: i64 = 1;
+
+/** Frees the record of a slot that has just been retired, unless a new key has claimed the slot. */
+function freeRecordIn(group: usize, slot: u32): void {
+  while (true) {
+    const before = atomic.load<u64>(group, HEADER);
+    const slotValue = atomic.load<u64>(wordAt(group, slot));
+    const fingerprint = atomic.load<u64>(fingerprintAt(group, slot));
+    const after = atomic.load<u64>(group, HEADER);
+    if (!(freeSlots(before) & freeSlots(after) & (1 << slot))) return;
+    if (epochOf(before) !== epochOf(after)) continue;
+    if (slotValue & FROZEN || !isRecord(decode(slotValue, fingerprint))) return;
+    if (discard(wordAt(group, slot), slotValue, fingerprint)) return;
+  }
+}
 
 /** Returns the depth at which the group was emptied. */
 function clearGroup(prefix: u32): u32 {
@@ -18,7 +45,9 @@ function clearGroup(prefix: u32): u32 {
     if (header & SPLITTING) finishSplit(group, header, prefix);
     else {
       atomic.store<i64>(group, CLEARED_FLOOR, FLOOR);
-      if (retire(group, header, liveSlots(header))) return depthOf(header);
+      if (!retire(group, header, liveSlots(header))) continue;
+      for (let slots = liveSlots(header); slots; slots &= slots - 1) freeRecordIn(group, ctz(slots));
+      return depthOf(header);
     }
   }
 }
@@ -31,6 +60,6 @@ function clearFrom(prefix: u32, firstDepth: u32): void {
 
 export function clearTable(cell: usize): void {
   Found.cell = cell;
-  clearOwnFloors();
+  clearSharedDebts();
   clearFrom(0, 0);
 }

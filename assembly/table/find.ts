@@ -1,14 +1,12 @@
 // Finding a key's word. A lookup writes only to finish what another thread left half done.
-import { Found, KEY, Limit, Now } from '../call';
-import { count } from '../counters';
-import { CROWDED, FLOOR, HEADER, KEYS, SECRET } from '../layout';
+import { Found, KEY } from '../call';
+import { FLOOR, HEADER, KEYS, SECRET } from '../layout';
 import { findLimit } from '../limit';
-import { chainText, hashInteger, hashText } from '../scratch';
+import { chainText, hashInteger, hashText } from '../thread/scratch';
 import { groupAt, guessHome, refreshGuess } from './directory';
 import {
   decode,
   depthOf,
-  FIRST_REAL_STEP,
   FROZEN,
   fingerprintAt,
   liveSlots,
@@ -16,6 +14,7 @@ import {
   retire,
   SPLITTING,
   sameKeys,
+  VACANT,
   wordAt,
 } from './group';
 import { finishSplit } from './split';
@@ -59,7 +58,7 @@ function likelySlots(group: usize, fingerprint: u64): u32 {
 
 /** Leaves the key's word in `Found`. An absent key gets its group's floor, and the address 0. @inline */
 export function findFingerprint(fingerprint: u64): void {
-  Found.kind = KEY;
+  Found.place = KEY;
   Found.fingerprint = fingerprint;
   while (true) {
     const guess = guessHome(fingerprint);
@@ -81,22 +80,22 @@ export function findFingerprint(fingerprint: u64): void {
       Found.header = header;
       Found.address = 0;
       Found.atFloor = true;
-      Found.empty = atomic.load<i64>(group, FLOOR);
+      Found.word = atomic.load<i64>(group, FLOOR);
       return;
     }
     const address = wordAt(group, ctz(slots));
-    const word = atomic.load<u64>(address);
+    const slotValue = atomic.load<u64>(address);
     if (!sameKeys(group, header)) continue;
-    if (word & FROZEN) {
+    if (slotValue & FROZEN) {
       retire(group, header, slots & -slots);
       continue;
     }
-    const empty = decode(word, fingerprint);
+    const word = decode(slotValue, fingerprint);
     Found.address = address;
+    Found.slotValue = slotValue;
     Found.word = word;
-    Found.empty = empty;
-    Found.atFloor = empty < FIRST_REAL_STEP;
-    if (empty < FIRST_REAL_STEP) Found.empty = atomic.load<i64>(group, FLOOR);
+    Found.atFloor = word <= VACANT;
+    if (word <= VACANT) Found.word = atomic.load<i64>(group, FLOOR);
     return;
   }
 }
@@ -107,13 +106,14 @@ export function confirmAbsence(): bool {
   return sameKeys(Found.group, Found.header);
 }
 
-export function noteCrowdedDenial(): void {
-  if (atomic.load<i64>(Found.group, FLOOR) > Now.made - Limit.capacity) count(CROWDED, 1);
+/** The fingerprint of the key whose text is in this thread's scratch memory. @inline */
+export function textFingerprint(bytes: u32, wide: bool): u64 {
+  return hashText(load<u64>(SECRET), load<u64>(SECRET, 8), bytes, wide);
 }
 
 /** @inline */
-export function textFingerprint(bytes: u32, wide: bool): u64 {
-  return hashText(load<u64>(SECRET), load<u64>(SECRET, 8), bytes, wide);
+export function integerFingerprint(key: f64): u64 {
+  return hashInteger(load<u64>(SECRET), load<u64>(SECRET, 8), key);
 }
 
 /** Hashes a piece of a long key, to be carried into the next. */
@@ -121,18 +121,16 @@ export function absorbText(bytes: u32): void {
   chainText(textFingerprint(bytes, true));
 }
 
-/** @inline */
-function findKey(limiter: usize, cell: usize, fingerprint: u64): void {
-  Found.cell = cell;
-  findLimit(limiter);
+/** Comes before the clock is read: a word newer than the time would make a full bucket look empty. @inline */
+export function findKey(limiter: usize, cell: usize, fingerprint: u64): void {
+  findLimit(limiter, cell);
   findFingerprint(fingerprint);
 }
 
-/** Finds the key whose text is in this thread's scratch memory. */
 export function findText(limiter: usize, cell: usize, bytes: u32, wide: bool): void {
   findKey(limiter, cell, textFingerprint(bytes, wide));
 }
 
 export function findInteger(limiter: usize, cell: usize, key: f64): void {
-  findKey(limiter, cell, hashInteger(load<u64>(SECRET), load<u64>(SECRET, 8), key));
+  findKey(limiter, cell, integerFingerprint(key));
 }

@@ -1,6 +1,7 @@
 // The format of a group's header and words.
-import { count } from '../counters';
+
 import { FINGERPRINTS, HEADER, KEYS, SLOTS, WORDS } from '../layout';
+import { count } from '../memory/cells';
 
 // A header, from its low bit: 15 slots live, 15 slots claimed, depth, splitting, ready, version.
 const ALL_SLOTS: u32 = (1 << SLOTS) - 1;
@@ -14,8 +15,11 @@ const CLAIMED: u64 = (ALL_SLOTS as u64) << CLAIMED_SHIFT;
 
 /** Set in a word that will never change again: it has been forgotten, or is moving in a split. */
 export const FROZEN: u64 = (1 as u64) << 63;
-/** A word below this is a tag, unique to one insert, for a key that has taken nothing yet. */
-export const FIRST_REAL_STEP: i64 = (1 as i64) << 32;
+/**
+ * Stands for the floor, in a slot whose record was freed. A word below it stands for the floor too: it is a
+ * tag, unique to one insert, for a key that has taken nothing yet.
+ */
+export const VACANT: i64 = (1 as i64) << 32;
 
 /** @inline */
 export function liveSlots(header: u64): u32 {
@@ -57,19 +61,14 @@ export function wordAt(group: usize, slot: u32): usize {
   return group + WORDS + (slot << 3);
 }
 
-/** Adding the fingerprint makes a stalled swap fail once its slot has gone to another key with the same step. @inline */
-export function encode(empty: i64, fingerprint: u64): u64 {
-  return ((empty as u64) + fingerprint) & ~FROZEN;
+/** Adding the fingerprint makes a stalled swap fail once its slot has gone to another key with the same word. @inline */
+export function encode(word: i64, fingerprint: u64): u64 {
+  return ((word as u64) + fingerprint) & ~FROZEN;
 }
 
 /** @inline */
-export function decode(word: u64, fingerprint: u64): i64 {
-  return ((word - fingerprint) & ~FROZEN) as i64;
-}
-
-/** @inline */
-export function tryFreeze(address: usize, word: u64): bool {
-  return atomic.cmpxchg<u64>(address, word, word | FROZEN) === word;
+export function decode(slotValue: u64, fingerprint: u64): i64 {
+  return ((slotValue - fingerprint) & ~FROZEN) as i64;
 }
 
 /** Frees live slots, unless the header has changed. */

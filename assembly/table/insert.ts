@@ -1,9 +1,9 @@
 // Adding a key: claim a slot, fill it, then publish it. Only one thread can publish under a version,
 // so a key that was absent under that version is added once.
-import { Found, Verdict } from '../call';
-import { DENIED, GRANTED, RETRY } from '../contract';
-import { count } from '../counters';
+import { Found } from '../call';
+import { GRANTED, RETRY } from '../contract';
 import { HEADER, KEYS } from '../layout';
+import { count } from '../memory/cells';
 import {
   CLAIMED_SHIFT,
   encode,
@@ -14,33 +14,22 @@ import {
   swapHeader,
   wordAt,
 } from './group';
-import { makeRoom, raiseFloor } from './room';
+import { makeRoom } from './room';
 
-/** @inline */
-export function swapKey(empty: i64): i32 {
-  if (!Found.address) {
-    const answer = insert(empty);
-    if (answer !== GRANTED) return answer;
-  }
-  const word = Found.word;
-  return atomic.cmpxchg<u64>(Found.address, word, encode(empty, Found.fingerprint)) === word
-    ? GRANTED
-    : RETRY;
+/** Replaces the word of a key that has a slot, if that word is still there. @inline */
+export function swapSlot(word: i64): bool {
+  const expected = Found.slotValue;
+  return atomic.cmpxchg<u64>(Found.address, expected, encode(word, Found.fingerprint)) === expected;
 }
 
 /**
  * Gives the absent key a word that stands for the floor. What it takes is then an ordinary swap.
  * The claim succeeds only under the live slots that the key was missing from, which confirms that scan.
  */
-function insert(empty: i64): i32 {
+export function insert(): i32 {
   const group = Found.group;
   if (!freeSlots(Found.header)) {
     const room = makeRoom(group, Found.header);
-    if (room === DENIED) {
-      // Stopped threads hold every slot. Waiting for them is not allowed, so the floor keeps the debt.
-      raiseFloor(group, Found.fingerprint, empty);
-      Verdict.after = Verdict.due;
-    }
     if (room !== GRANTED) return room;
   }
   const header = Found.header;
@@ -56,10 +45,10 @@ function claimOf(slot: u32): u64 {
 /** @inline */
 function fill(group: usize, epoch: u64, slot: u32): i32 {
   // A real step here could match a stalled swap from this key's last stay in the slot. The version cannot.
-  const word = encode(epoch / NEXT_VERSION, Found.fingerprint);
+  const tag = encode(epoch / NEXT_VERSION, Found.fingerprint);
   const claim = claimOf(slot);
   store<u64>(fingerprintAt(group, slot), Found.fingerprint);
-  store<u64>(wordAt(group, slot), word);
+  store<u64>(wordAt(group, slot), tag);
   while (true) {
     const header = atomic.load<u64>(group, HEADER);
     if (epochOf(header) !== epoch) {
@@ -70,6 +59,6 @@ function fill(group: usize, epoch: u64, slot: u32): i32 {
   }
   count(KEYS, 1);
   Found.address = wordAt(group, slot);
-  Found.word = word;
+  Found.slotValue = tag;
   return GRANTED;
 }

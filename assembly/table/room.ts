@@ -1,80 +1,58 @@
-// Making room in a group with no free slot: forget what is full, else split, else evict into the floor.
-import { NEVER } from '../arithmetic';
-import { Found, Limit, Now } from '../call';
-import { DENIED, EAGER_DEPTH, GRANTED, RETRY } from '../contract';
-import { count } from '../counters';
-import { raise } from '../heap';
-import { CROWDED, FLOOR } from '../layout';
-import { limitStands } from '../limit';
-import { isFullOnTimeLine, ON_TIME_LINE, onTableLine } from '../own-limit';
-import {
-  decode,
-  depthOf,
-  FIRST_REAL_STEP,
-  FROZEN,
-  fingerprintAt,
-  liveSlots,
-  retire,
-  sameKeys,
-  tryFreeze,
-  wordAt,
-} from './group';
+// Making room: forget what is full, else take more memory, else evict what has spent least.
+import { Found } from '../call';
+import { EAGER_DEPTH, GRANTED, NO_ROOM, RETRY } from '../contract';
+import { DEEPEST, HEADER } from '../layout';
+import { groupAt } from './directory';
+import { depthOf, READY, retire, SPLITTING } from './group';
 import { beginSplit } from './split';
-import { raiseOwnFloor } from './stripes';
+import { beginSearch, evict, GROUP_CHANGED, survey, Victim } from './survey';
 
-/** @inline */
-function isFull(empty: i64): bool {
-  if (empty & ON_TIME_LINE) return isFullOnTimeLine(empty);
-  return empty <= Now.made - Limit.capacity;
-}
+/** A sweep ends when it has weighed this many records, or tried this many entries of the directory. */
+const SWEEP_RECORDS = 32;
+const SWEEP_ENTRIES: u32 = 16384;
 
-/** `GRANTED` leaves a header with a free slot in `Found`. `DENIED` means that nothing can be done. */
+/** Where this thread's next sweep begins. */
+let sweepAt: u32 = 0;
+
+/** For a group with no free slot. `GRANTED` leaves a header with a free slot in `Found`. */
 export function makeRoom(group: usize, header: u64): i32 {
   if (depthOf(header) < (EAGER_DEPTH as u32) && beginSplit(group, header, Found.fingerprint)) return RETRY;
-  // A forgotten key falls back to the floor, which must not put it in debt.
-  const mayForget = isFull(atomic.load<i64>(group, FLOOR));
-  let frozen: u32 = 0;
-  let leastDebt = NEVER;
-  let victim: u32 = 0;
-  let victimWord: u64 = 0;
-  let victimFingerprint: u64 = 0;
-  for (let slots = liveSlots(header); slots; slots &= slots - 1) {
-    const slot = ctz(slots);
-    const word = atomic.load<u64>(wordAt(group, slot));
-    const fingerprint = atomic.load<u64>(fingerprintAt(group, slot));
-    const empty = decode(word, fingerprint);
-    if (word & FROZEN) frozen |= 1 << slot;
-    else if (empty < FIRST_REAL_STEP) continue;
-    else if (mayForget && isFull(empty)) {
-      // A word written under a larger capacity would look full under the old one.
-      if (!sameKeys(group, header) || !limitStands()) return RETRY;
-      if (!tryFreeze(wordAt(group, slot), word)) return RETRY;
-      frozen |= 1 << slot;
-    } else {
-      const debt = empty & ON_TIME_LINE ? onTableLine(empty) : empty;
-      if (debt >= leastDebt) continue;
-      leastDebt = debt;
-      victim = slot;
-      victimWord = word;
-      victimFingerprint = fingerprint;
-    }
-  }
+  beginSearch();
+  let frozen = survey(group, header, false);
+  if (frozen === GROUP_CHANGED) return RETRY;
   if (!frozen) {
-    if (!sameKeys(group, header) || beginSplit(group, header, Found.fingerprint)) return RETRY;
-    if (leastDebt === NEVER) return DENIED;
-    // The floor rises first, so there is no moment at which the victim's debt is forgiven.
-    raiseFloor(group, victimFingerprint, decode(victimWord, victimFingerprint));
-    if (!tryFreeze(wordAt(group, victim), victimWord)) return RETRY;
-    frozen = 1 << victim;
+    if (beginSplit(group, header, Found.fingerprint)) return RETRY;
+    if (Victim.tokens === Infinity) return NO_ROOM;
+    if (!evict()) return RETRY;
+    frozen = 1 << Victim.slot;
   }
   if (!retire(group, header, frozen)) return RETRY;
   Found.header = header - frozen;
   return GRANTED;
 }
 
-/** Leaves a key's debt to all the keys that have no word. */
-export function raiseFloor(group: usize, fingerprint: u64, empty: i64): void {
-  count(CROWDED, 1);
-  if (empty & ON_TIME_LINE) raiseOwnFloor(fingerprint, empty ^ ON_TIME_LINE);
-  raise<i64>(group + FLOOR, onTableLine(empty));
+/** Forgets full records in the next few groups of the table, and says whether anything changed. */
+export function sweep(): bool {
+  const entries: u32 = 1 << atomic.load<u32>(DEEPEST);
+  let changed = false;
+  beginSearch();
+  for (let left = min(entries, SWEEP_ENTRIES); left && Victim.candidates < SWEEP_RECORDS; left--) {
+    // An odd stride visits every entry, and does not linger among the deepest, which are mostly empty.
+    sweepAt += 0x9e3779b1;
+    const group = groupAt(sweepAt & (entries - 1));
+    const header = atomic.load<u64>(group, HEADER);
+    if ((header & (READY | SPLITTING)) !== READY) continue;
+    const frozen = survey(group, header, true);
+    if (frozen && frozen !== GROUP_CHANGED) retire(group, header, frozen);
+    if (frozen) changed = true;
+  }
+  return changed;
+}
+
+/** For a record that found no nodes. `RETRY` means that some may be free now. */
+export function freeSomeNodes(): i32 {
+  if (sweep()) return RETRY;
+  if (Victim.tokens === Infinity) return NO_ROOM;
+  if (evict()) retire(Victim.group, Victim.header, 1 << Victim.slot);
+  return RETRY;
 }

@@ -1,7 +1,9 @@
 // Splitting a group in place. Whoever meets a split finishes it, so every step is safe to repeat, however late.
-import { raise } from '../heap';
+import { grow } from '../facade';
 import { DEEPEST, FLOOR, MAX_DEPTH } from '../layout';
-import { allocateGroup, entryAt, groupAt } from './directory';
+import { allocateChunk } from '../memory/area';
+import { raise } from '../memory/atomics';
+import { entryAt, groupAt } from './directory';
 import {
   depthOf,
   epochOf,
@@ -13,7 +15,6 @@ import {
   SPLITTING,
   sameKeys,
   swapHeader,
-  tryFreeze,
   wordAt,
 } from './group';
 
@@ -23,12 +24,12 @@ let spare: usize = 0;
 /** Marks the group as splitting, unless it has changed; false only if there is no room for a split. */
 export function beginSplit(group: usize, header: u64, fingerprint: u64): bool {
   const depth = depthOf(header);
-  if (depth === load<u32>(MAX_DEPTH)) return false;
+  if (depth === load<u32>(MAX_DEPTH) && (!grow() || depth === load<u32>(MAX_DEPTH))) return false;
   const bit: u32 = 1 << depth;
   const prefix = ((fingerprint as u32) & (bit - 1)) | bit;
   // The new half is recorded first, so that finishing a split never needs memory.
   if (!groupAt(prefix)) {
-    if (!spare) spare = allocateGroup();
+    if (!spare) spare = allocateChunk(false);
     if (!spare) return false;
     if (!atomic.cmpxchg<u32>(entryAt(prefix), 0, spare as u32)) spare = 0;
     raise<u32>(DEEPEST, depth + 1);
@@ -42,7 +43,8 @@ function freeze(group: usize, header: u64, slot: u32): u64 {
   while (true) {
     const word = atomic.load<u64>(wordAt(group, slot));
     if (!sameKeys(group, header)) return 0;
-    if (word & FROZEN || tryFreeze(wordAt(group, slot), word)) return word | FROZEN;
+    if (word & FROZEN || atomic.cmpxchg<u64>(wordAt(group, slot), word, word | FROZEN) === word)
+      return word | FROZEN;
   }
 }
 

@@ -19,6 +19,11 @@ export function report(first: f64, second: f64, third: f64, fourth: f64): void {
   store<f64>(RESULTS, fourth, 24);
 }
 
+export function reportRest(fifth: f64, sixth: f64): void {
+  store<f64>(RESULTS, fifth, 32);
+  store<f64>(RESULTS, sixth, 40);
+}
+
 /** The number's bits are the one block: all have one length, so none needs padding. The key may be -0. @inline */
 export function hashInteger(secret0: u64, secret1: u64, key: f64): u64 {
   return sipHash13(secret0, secret1 ^ INTEGER_FORM, 0, 0, reinterpret<u64>(abs(key)));

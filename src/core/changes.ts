@@ -14,7 +14,8 @@ export interface LimitChange {
 const changes = channel('atomic-bucket:reconfigure');
 
 function amountsOf({ capacity, rate, per }: Limit): Limit {
-  return { capacity, rate, per };
+  // A pacer takes any cost, but holds no tokens.
+  return { capacity: capacity === Infinity ? 0 : capacity, rate, per };
 }
 
 export function publishChange(limiter: object, before: Limit, after: Limit): void {

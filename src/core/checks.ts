@@ -20,8 +20,12 @@ export function badNumber(name: string, expected: string, value: unknown): TypeE
 }
 
 /** A cost or a duration: finite and not negative. */
+export function isAmount(value: unknown): value is number {
+  return typeof value === 'number' && value >= 0 && value < Infinity;
+}
+
 export function checkAmount(name: string, value: unknown): number {
-  if (typeof value === 'number' && value >= 0 && value < Infinity) return value;
+  if (isAmount(value)) return value;
   throw badNumber(name, 'finite and not negative', value);
 }
 

@@ -12,8 +12,8 @@ export interface Clock {
   sleep(ms: number, wake: () => void): () => void;
   /** Blocks the thread for `ms` or less. */
   sleepSync(ms: number): void;
-  /** What another thread needs in order to read the same time: a manual clock's memory, or an offset. */
-  share(): SharedArrayBuffer | bigint;
+  /** What another thread needs in order to read the same time: a manual clock's memory, or an offset in digits. */
+  share(): SharedArrayBuffer | string;
 }
 
 /** Node fires a longer timer after 1 ms. */
@@ -81,9 +81,9 @@ class SystemClock implements Clock {
     blockThread(ms);
   }
 
-  share(): bigint {
+  share(): string {
     this.read();
-    return this.#offset;
+    return `${this.#offset}`;
   }
 
   #followTimers(): void {

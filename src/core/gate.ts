@@ -49,6 +49,8 @@ export interface Host {
 export interface Queues {
   /** The waiters for all gates. */
   readonly waiting: number;
+  /** Whether no gate has waiters, or had any earlier in this turn of the event loop. */
+  readonly isEmpty: boolean;
   /** Has the waiters for a key, or for every key, look again after a change. */
   wake(key?: Key): void;
 }

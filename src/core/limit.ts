@@ -123,7 +123,8 @@ export function parseLimit(options: LimitOptions): Rule {
 
 /** A rule as a caller would write it, so that `parseLimit` gives the rule again. */
 export function optionsOf({ form, capacity, rate, per, calendar, blockMs, name }: Rule): LimitOptions {
-  if (form === 'bucket' || form === 'pacer') return { capacity, rate, per, blockMs, name };
+  if (form === 'pacer') return { capacity: 1, rate, per, name };
+  if (form === 'bucket') return { capacity, rate, per, blockMs, name };
   const period = calendar?.unit ?? per;
   return {
     quota: capacity,
@@ -159,6 +160,7 @@ export function changeLimit(before: Rule, change: LimitUpdate): Rule {
     );
   }
   const after = parseLimit({ ...optionsOf(before), ...given } as LimitOptions);
+  if (before.form === 'pacer') return { ...before, rate: after.rate, per: after.per };
   if (after.name !== before.name) throw new TypeError('reconfigure cannot change the name of a limit');
   if (isQuota(before) && identityOf(after) !== identityOf(before)) {
     throw new RangeError(

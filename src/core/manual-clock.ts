@@ -140,6 +140,6 @@ export function chooseClock(option: ManualClock | undefined): Clock {
 }
 
 /** The clock that `Clock.share` described. */
-export function attachClock(shared: SharedArrayBuffer | bigint): Clock {
-  return typeof shared === 'bigint' ? systemClock(shared) : new Driver(shared);
+export function attachClock(shared: SharedArrayBuffer | string): Clock {
+  return typeof shared === 'string' ? systemClock(BigInt(shared)) : new Driver(shared);
 }

@@ -1,8 +1,9 @@
 import { BATCH_KEYS, RUN_KEYS } from '../../assembly/contract.js';
 import type { Clock } from '../core/clock.js';
-import type { Kernel, Target } from './exports.js';
-import { isIntegerKey, type Key, writeText } from './keys.js';
+import type { Key } from '../core/types.js';
+import { isIntegerKey, writeText } from './keys.js';
 import { batchIntegers } from './modules.js';
+import type { Kernel, Target } from './target.js';
 
 /** Whether every element is a key that the kernel takes as a number, without a look at any. */
 export function holdsIntegerKeys(keys: unknown): keys is Uint32Array | Uint16Array {
@@ -40,8 +41,8 @@ export function takeMany(
     const staged = first % BATCH_KEYS;
     if (staged === 0) hashKeys(kernel, keys, first, Math.min(left, BATCH_KEYS));
     const count = Math.min(left, RUN_KEYS);
-    kernel.findLimit(address);
-    const admitted = kernel.takeRun(cell, staged, count, cost, clock.read());
+    kernel.findLimit(address, cell);
+    const admitted = kernel.takeRun(staged, count, cost, clock.read());
     let open = ~admitted & (-1 >>> (RUN_KEYS - count));
     if (open !== 0) open &= ~kernel.denyRun(clock.read());
     for (let bit = 0; bit < count; bit++) answers[first + bit] = (admitted >> bit) & 1;

@@ -1,9 +1,9 @@
 // Handing keys to the kernel, as UTF-8 or as UTF-16. The text alone decides which, so a key has one hash.
+import { TextEncoder } from 'node:util';
 import { TEXT_BYTES } from '../../assembly/contract.js';
-import type { Kernel, Target } from './exports.js';
+import type { Key } from '../core/types.js';
 import { text } from './modules.js';
-
-export type Key = string | number;
+import type { Kernel, Target } from './target.js';
 
 /** Up to this length a loop beats a call into Node. */
 const SHORT = 20;
@@ -54,4 +54,11 @@ export function findKey({ kernel, address, cell }: Target, key: Key): void {
     const written = writeText(kernel, typeof key === 'string' ? key : String(key));
     kernel.findText(address, cell, written >> 1, written & 1);
   }
+}
+
+/** What `Kernel.findKey` takes, for a caller that will use a key more than once. */
+export function fingerprintOf(kernel: Kernel, key: Key): bigint {
+  if (isIntegerKey(key)) return kernel.integerFingerprint(key);
+  const written = writeText(kernel, typeof key === 'string' ? key : String(key));
+  return kernel.textFingerprint(written >> 1, written & 1);
 }

@@ -1,25 +1,69 @@
 import {
   CELL_BYTES,
   HEAP_START,
+  LIMIT_BYTES,
   LIMITER_BYTES,
   PRIVATE_CELLS,
-  RECORD_BYTES,
   SHARED_CELLS,
 } from '../../assembly/contract.js';
-import type { Kernel } from './exports.js';
-import { createMemory, instantiate } from './modules.js';
+import type { Clock } from '../core/clock.js';
+import { instantiate } from './modules.js';
+import type { Kernel } from './target.js';
+import { threadHasEnded, threadName } from './threads.js';
 import { randomId, WeakCache } from './weak-cache.js';
+import { Windows } from './windows.js';
 
 /** The most heap that one limiter takes, however many threads use it. */
-const LIMITER_HEAP = LIMITER_BYTES + RECORD_BYTES + (PRIVATE_CELLS + SHARED_CELLS) * CELL_BYTES;
-/** For drafts of records: one for each thread in mid-change, and for each that was killed there. */
-const DRAFT_HEAP = 2 ** 22;
+const LIMITER_HEAP = LIMITER_BYTES + LIMIT_BYTES + (PRIVATE_CELLS + SHARED_CELLS) * CELL_BYTES;
+/** For drafts of limits: one for each thread that is changing a limit, or was killed while it did. */
+const DRAFT_HEAP = 2 ** 18;
+
+/** The name on the turns that this thread holds. */
+const TURN_NAME = randomId();
+
+// Each message brings a new Memory object for the same bytes, so regions are known by id.
+const regions = new WeakCache<number, Region>();
 
 /** One shared memory, with this thread's instance of the kernel on it. */
-export interface Region {
+export class Region {
   readonly id: number;
   readonly memory: WebAssembly.Memory;
   readonly kernel: Kernel;
+  /** See `threadName`. It is 0 unless processes share the memory. */
+  readonly processName: number;
+  /** A table's clock, by which the kernel tells whether a fixed window can be forgotten. */
+  clock: Clock | undefined = undefined;
+  /** Set while a table is in its small first memory. It moves the table into its full one. */
+  growth: (() => boolean) | undefined = undefined;
+
+  private constructor(id: number, memory: WebAssembly.Memory, processName: number) {
+    this.id = id;
+    this.memory = memory;
+    this.processName = processName;
+    this.kernel = instantiate(memory, {
+      wallClock: () => (this.clock as Clock).wall(),
+      windowEnd: Windows.endAhead,
+      hasEnded: (owner) => threadHasEnded(owner, processName),
+      grow: () => this.grow(),
+    });
+    this.kernel.nameThread(TURN_NAME);
+  }
+
+  static open(id: number, memory: WebAssembly.Memory, processName = 0): Region {
+    return regions.obtain(id, () => new Region(id, memory, processName));
+  }
+
+  /** Other threads would learn of a new size late, so this is also called before a memory is shared. */
+  grow(): boolean {
+    const { growth } = this;
+    this.growth = undefined;
+    return growth?.() ?? false;
+  }
+
+  /** This thread's cell for a limiter. */
+  claimCell(address: number): number {
+    return this.kernel.claimCell(address, threadName(this.processName));
+  }
 }
 
 /** Where a limiter lives. */
@@ -30,18 +74,15 @@ export interface Place {
   shared: boolean;
 }
 
-// Each message brings a new Memory object for the same bytes, so regions are known by id.
-const regions = new WeakCache<number, Region>();
-
-export function openRegion(id: number, memory: WebAssembly.Memory): Region {
-  return regions.obtain(id, () => ({ id, memory, kernel: instantiate(memory) }));
+/** Where the heap ends in a memory for so many limiters. */
+export function heapEnd(limiters: number): number {
+  return HEAP_START + Math.ceil((limiters * LIMITER_HEAP + DRAFT_HEAP) / HEAP_START) * HEAP_START;
 }
 
-/** A region with a heap for some limiters, and `extraBytes` after it. */
-export function createRegion(limiters: number, extraBytes = 0, advice?: string): Region {
-  const heapBytes = Math.ceil((limiters * LIMITER_HEAP + DRAFT_HEAP) / HEAP_START) * HEAP_START;
-  const region = openRegion(randomId(), createMemory(HEAP_START + heapBytes + extraBytes, advice));
-  region.kernel.prepareHeap(heapBytes);
+/** A region on a new memory, with a heap for so many limiters. */
+export function createRegion(memory: WebAssembly.Memory, limiters: number): Region {
+  const region = Region.open(randomId(), memory);
+  region.kernel.prepareHeap(heapEnd(limiters) - HEAP_START);
   return region;
 }
 

@@ -9,6 +9,7 @@ declare namespace WebAssembly {
   }
   class Memory {
     constructor(pages: { initial: number; maximum: number; shared: boolean });
+    grow(pages: number): number;
     readonly buffer: SharedArrayBuffer;
   }
 }

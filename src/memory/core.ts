@@ -1,134 +1,146 @@
 import { publishChange } from '../core/changes.js';
 import type { Clock } from '../core/clock.js';
-import { changeLimit, checkFits } from '../core/limit.js';
-import type { Limit, LimitOptions, Stats } from '../core/types.js';
+import type { Host, Queues } from '../core/gate.js';
+import { changeLimit, type Rule } from '../core/limit.js';
+import type { LimitUpdate, Stats } from '../core/types.js';
 import { takePlace, vacateWith } from '../kernel/arena.js';
-import type { Kernel } from '../kernel/exports.js';
 import { results } from '../kernel/modules.js';
-import { openRegion, type Place } from '../kernel/region.js';
-import { slopeOf } from '../kernel/slope.js';
-import { randomId, WeakCache } from '../kernel/weak-cache.js';
-import { Waits } from '../waiting/waits.js';
+import { type Place, Region } from '../kernel/region.js';
+import type { Kernel, Target } from '../kernel/target.js';
+import { WeakCache } from '../kernel/weak-cache.js';
+import { Windows } from '../kernel/windows.js';
+import { amountsOf, kernelForm, scaleOf } from './amounts.js';
 import { type Handle, makeHandle, openHandle } from './handle.js';
-import type { Settings } from './options.js';
+import type { Kind, Settings } from './options.js';
 
 interface SharedState {
   readonly id: number;
   readonly memory: WebAssembly.Memory;
+  readonly processName: number;
   readonly address: number;
+  /** For the parts that never change. The amounts are read from the memory. */
+  readonly rule: Rule;
   readonly maxQueue: number;
 }
 
-const THREAD = randomId();
-/** One core for each shared limiter, so that all its waiters on this thread are in one queue. */
+/** One core for each shared limiter, so that all its waiters on this thread are in the same queues. */
 const sharedCores = new WeakCache<string, Core>();
 
-/** This thread's hold on one limiter: its limit, counters, clock and waiters, apart from any word. */
-export class Core {
+/** This thread's hold on one limiter in memory: its limit, counters, clock and waiters. */
+export class Core implements Host, Target {
   readonly place: Place;
   readonly kernel: Kernel;
   readonly address: number;
   readonly cell: number;
   readonly clock: Clock;
   readonly maxQueue: number;
-  /** Made by the first wait. */
-  waits: Waits | undefined = undefined;
+  readonly store = undefined;
+  queues: Queues | undefined = undefined;
+  /** Whether the limit is a token bucket, for which the kernel has a fast path. */
+  readonly isPlain: boolean;
+  /** Set if the limit is a fixed window. */
+  readonly windows: Windows | undefined;
+  #rule: Rule;
+  /** The version of the limit that `#rule` has the amounts of. No limit has version 0. */
+  #version = 0;
 
-  private constructor(place: Place, clock: Clock, maxQueue: number) {
+  /** Takes hold of a limiter that is in `place`, or is about to be. */
+  constructor(place: Place, { rule, clock, maxQueue }: Pick<Settings, 'rule' | 'clock' | 'maxQueue'>) {
     this.place = place;
     this.kernel = place.region.kernel;
     this.address = place.address;
-    this.cell = this.kernel.claimCell(place.address, THREAD);
+    this.cell = place.region.claimCell(place.address);
     this.clock = clock;
     this.maxQueue = maxQueue;
+    this.isPlain = rule.form === 'bucket';
+    this.windows = rule.form === 'fixed' ? new Windows(rule) : undefined;
+    this.#rule = rule;
+    place.region.clock = clock;
   }
 
-  /** Makes a limiter in `place`, or in the arena. */
-  static create({ limit, scale, tokens, maxQueue, clock }: Settings, place?: Place): Core {
-    const core = new Core(place ?? takePlace(), clock, maxQueue);
-    if (place === undefined) vacateWith(core, core.place);
-    const { capacity, rate, per } = limit;
-    core.kernel.prepareLimiter(
-      core.address,
-      capacity,
-      rate,
-      per,
-      ...slopeOf(limit, scale),
-      scale,
-      tokens,
-      clock.read(),
-    );
+  /** Makes a limiter in the place that `findPlace` gives, or among the single buckets. */
+  static create(settings: Settings, findPlace?: () => Place): Core {
+    const { rule, tokens, warmupMs, clock } = settings;
+    const scale = scaleOf(rule);
+    const core = new Core((findPlace ?? takePlace)(), settings);
+    if (findPlace === undefined) vacateWith(core, core.place);
+    core.kernel.prepareLimiter(core.address, kernelForm(rule), scale, tokens, warmupMs * 1e6, clock.read());
+    core.kernel.prepareLimit(core.address, ...amountsOf(rule, scale));
     return core;
   }
 
-  static attach(kind: string, handle: unknown): Core {
+  static attach(kind: Kind, handle: unknown): Core {
     const { state, openClock } = openHandle<SharedState>(kind, handle);
-    const { id, memory, address, maxQueue } = state;
-    return sharedCores.obtain(
-      `${id}:${address}`,
-      () => new Core({ region: openRegion(id, memory), address, shared: true }, openClock(), maxQueue),
-    );
+    const { id, memory, processName, address } = state;
+    return sharedCores.obtain(`${id}:${address}`, () => {
+      const place = { region: Region.open(id, memory, processName), address, shared: true };
+      return new Core(place, { ...state, clock: openClock() });
+    });
   }
 
-  share<Kind extends string>(kind: Kind): Handle<Kind> {
+  share<Of extends Kind>(kind: Of): Handle<Of> {
     const { address, maxQueue, place } = this;
-    const { id, memory } = place.region;
+    const { id, memory, processName } = place.region;
+    place.region.grow();
     place.shared = true;
     sharedCores.obtain(`${id}:${address}`, () => this);
-    this.waits?.listen();
-    return makeHandle<Kind, SharedState>(kind, this.clock, { id, memory, address, maxQueue });
+    const state: SharedState = { id, memory, processName, address, rule: this.#rule, maxQueue };
+    return makeHandle(kind, this.clock, state);
   }
 
-  openWaits(): Waits {
-    this.waits ??= new Waits(this.place, this.clock);
-    return this.waits;
+  rule(): Rule {
+    if (this.kernel.limitVersion(this.address) !== this.#version) this.#readRule();
+    return this.#rule;
   }
 
-  limit(): Limit {
-    while (!this.kernel.reportLimit(this.address));
-    return { capacity: results[0], rate: results[1], per: results[2] };
+  /** Returns the limiter's steps a token. */
+  #readRule(): number {
+    while (!this.kernel.reportLimit(this.address, this.cell));
+    const { form, calendar, name } = this.#rule;
+    this.#rule = {
+      form,
+      capacity: results[0],
+      rate: results[1],
+      per: results[2],
+      calendar,
+      blockMs: results[3],
+      name,
+    };
+    this.#version = results[5] | 0;
+    return results[4];
   }
 
-  /** The limit, once any pending change has started. The kernel then takes a proposal against it. */
-  #settledLimit(): Limit {
+  /** As `#readRule`, once any pending change has started. The kernel then takes a proposal against that rule. */
+  #settle(): number {
     for (;;) {
-      const limit = this.limit();
-      if (this.kernel.readLimit(this.clock.read())) return limit;
+      const scale = this.#readRule();
+      if (this.kernel.readLimit(this.clock.read())) return scale;
     }
   }
 
-  /** `publicForm` is the limit as the limiter's users know it. */
-  reconfigure(
-    limiter: object,
-    change: Partial<LimitOptions>,
-    publicForm = (limit: Limit): Limit => limit,
-  ): void {
-    // Read once: a getter must not run between reading the limit and replacing it.
-    const wanted =
-      typeof change === 'object' && change !== null && !Array.isArray(change) ? { ...change } : change;
+  /** `limiter` is the public object, for those who listen for changes. */
+  reconfigure(limiter: object, change: LimitUpdate): void {
     for (;;) {
-      const before = this.#settledLimit();
-      const scale = results[3];
-      const after = changeLimit(before, wanted);
-      checkFits(after, scale);
-      if (!this.kernel.proposeLimit(after.capacity, after.rate, after.per, ...slopeOf(after, scale)))
-        continue;
-      this.#settledLimit();
-      if (this.place.shared || this.waits !== undefined) this.openWaits().announce();
-      publishChange(limiter, publicForm(before), publicForm(after));
+      const before = this.rule();
+      // The change's getters run here, and not between reading the limit and replacing it.
+      const after = changeLimit(before, change);
+      const version = this.#version;
+      const amounts = amountsOf(after, this.#settle());
+      if (this.#version !== version || !this.kernel.proposeLimit(...amounts)) continue;
+      this.#settle();
+      this.queues?.wake();
+      publishChange(limiter, before, after);
       return;
     }
   }
 
-  /** Stops the refill for `ns`, unless it is stopped for longer already. */
-  stopRefill(ns: bigint): void {
-    do this.#settledLimit();
-    while (!this.kernel.proposePause(ns));
-    this.#settledLimit();
+  count(allowed: boolean): void {
+    this.kernel.countCall(this.cell, allowed ? 1 : 0);
   }
 
+  /** Leaves a table's further counts in `results`. */
   stats(): Stats {
     this.kernel.reportCounts(this.address);
-    return { allowed: results[0], denied: results[1] };
+    return { allowed: results[0], denied: results[1], waiting: this.queues?.waiting ?? 0 };
   }
 }

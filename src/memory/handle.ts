@@ -11,7 +11,7 @@ export interface Handle<Kind extends string> {
 
 interface Contents<Kind extends string, State> extends Handle<Kind> {
   readonly layout: number;
-  readonly clock: SharedArrayBuffer | undefined;
+  readonly clock: SharedArrayBuffer | string;
   readonly origin: number;
   /** Only a structured clone within one process keeps this shared. */
   readonly witness: SharedArrayBuffer;
@@ -24,7 +24,7 @@ export function makeHandle<Kind extends string, State>(kind: Kind, clock: Clock,
   const contents: Contents<Kind, State> = {
     atomicBucket: kind,
     layout: LAYOUT_VERSION,
-    clock: clock.shared,
+    clock: clock.share(),
     origin: clockOrigin(),
     witness,
     state,
@@ -47,10 +47,10 @@ export function openHandle<State>(kind: string, handle: unknown): { state: State
   if (Object.prototype.toString.call(contents.witness) !== '[object SharedArrayBuffer]') {
     throw new TypeError(
       'handle has lost its shared memory. A handle crosses threads, by workerData or postMessage, but not ' +
-        'processes (pm2, node:cluster) or JSON. To share a limit between processes, use atomic-bucket/redis',
+        'processes (pm2, node:cluster) or JSON. To share a limit between processes, use atomic-bucket/file',
     );
   }
-  if (contents.clock === undefined && contents.origin !== clockOrigin()) {
+  if (typeof contents.clock === 'string' && contents.origin !== clockOrigin()) {
     throw new Error(
       'Threads cannot share a limiter on this runtime: each has a clock of its own, so the limit would not hold. ' +
         'Use Node.js, or give each thread its own limiter with a share of the limit',

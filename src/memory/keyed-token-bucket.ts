@@ -1,4 +1,6 @@
-import { checkAmount, checkInteger, checkKey, wrongType } from '../core/checks.js';
+import { COUNTS, GRANTED, NOT_PLAIN, RETRY, SHORT, TAKES } from '../../assembly/contract.js';
+import { type AllOf, allOf } from '../compose/all-of.js';
+import { checkAmount, checkInteger, checkKey, isAmount, outOfRange, wrongType } from '../core/checks.js';
 import { describeBucket, INSPECT } from '../core/describe.js';
 import { LIMIT_OPTIONS } from '../core/limit.js';
 import type {
@@ -6,25 +8,32 @@ import type {
   Key,
   Limit,
   LimitOptions,
+  LimitUpdate,
   Reservation,
   Stats,
   TimeoutOptions,
   WaitOptions,
 } from '../core/types.js';
 import { holdsIntegerKeys, takeMany } from '../kernel/batch.js';
+import { findKey, fingerprintOf } from '../kernel/keys.js';
 import { results } from '../kernel/modules.js';
 import { createTable, MOST_KEYS } from '../kernel/table.js';
+import type { Answer } from '../kernel/target.js';
+import { GRANTED_NOW } from '../waiting/wait.js';
 import { Core } from './core.js';
 import type { Handle } from './handle.js';
-import { consumeFromKey, KeyBucket, takeFromKey } from './key-bucket.js';
+import { KeyBucket } from './key-bucket.js';
+import { decideFound, MemoryGate } from './memory-gate.js';
 import { COMMON_OPTIONS, type CommonOptions, gatherOptions, parseSettings } from './options.js';
-import { parseOwnLimit, timeLineStepNs } from './own-limit.js';
+import { OwnLimits } from './own-limits.js';
+import { plainDecision } from './verdict.js';
 
 /** The options of a table of buckets. */
-export interface KeyedTokenBucketOptions extends LimitOptions, CommonOptions {
-  /** Sets the ceiling on memory: 64 bytes for each, plus 256 KB. Default 4,000,000; at most 60,000,000. */
-  maxKeys?: number;
-}
+export type KeyedTokenBucketOptions = LimitOptions &
+  CommonOptions & {
+    /** Sets the ceiling on memory: 64 bytes for each, plus 256 KB. Default 4,000,000; at most 60,000,000. */
+    maxKeys?: number;
+  };
 
 /** Counts of calls, and the state of the table. */
 export interface KeyedStats extends Stats {
@@ -42,13 +51,13 @@ function createCore(options: KeyedTokenBucketOptions): Core {
   const settings = parseSettings(options);
   const { maxKeys = 4_000_000 } = options;
   checkInteger('maxKeys', maxKeys, 1, MOST_KEYS);
-  return Core.create(settings, createTable(maxKeys, timeLineStepNs(settings.limit), settings.clock.read()));
+  return Core.create(settings, () => createTable(maxKeys));
 }
 
-/** A token bucket for each key, in one lock-free table that threads share. A key never seen is full. */
+/** A bucket for each key, in one lock-free table that threads share. A key never seen is full. */
 export class KeyedTokenBucket implements Limit {
   readonly #core: Core;
-  readonly #ownStepNs: number;
+  readonly #ownLimits: OwnLimits;
 
   /** Buckets of `capacity` tokens that gain `rate` a second. */
   constructor(capacity: number, rate: number);
@@ -58,7 +67,7 @@ export class KeyedTokenBucket implements Limit {
   constructor(core: Core);
   constructor(...given: unknown[]) {
     this.#core = given[0] instanceof Core ? given[0] : createCore(gatherOptions(given, OPTIONS));
-    this.#ownStepNs = this.#core.kernel.ownStepNs();
+    this.#ownLimits = new OwnLimits(this.#core.kernel);
   }
 
   /** The table behind a handle from `share()`: the same buckets, on this thread. */
@@ -68,36 +77,87 @@ export class KeyedTokenBucket implements Limit {
 
   /** The most tokens that a key holds. */
   get capacity(): number {
-    return this.#core.limit().capacity;
+    return this.#core.rule().capacity;
   }
 
   /** Tokens that a key gains each `per`. */
   get rate(): number {
-    return this.#core.limit().rate;
+    return this.#core.rule().rate;
   }
 
   /** The span of `rate`, in milliseconds. */
   get per(): number {
-    return this.#core.limit().per;
+    return this.#core.rule().per;
   }
 
   /**
-   * The key's bucket as a plain limiter, cheap enough to make on each request. With `limit`,
-   * calls through it use that limit, which may be up to 1,000-fold from the table's first.
+   * The key's bucket as a plain limiter, cheap enough to make on each request. With `limit`, it is the key's
+   * bucket under that limit of its own.
    */
-  forKey(key: Key, limit?: LimitOptions): KeyBucket {
-    const own = limit === undefined ? undefined : parseOwnLimit(limit, this.#ownStepNs);
-    return new KeyBucket(this.#core, checkKey(key), own);
+  forKey(key: Key, limit?: LimitOptions): KeyBucket;
+  /** A plan: an `allOf` of the key under each of the limits. */
+  forKey(key: Key, limits: readonly LimitOptions[]): AllOf;
+  /** The key under one limit of its own, or under several. */
+  forKey(key: Key, limits?: LimitOptions | readonly LimitOptions[]): KeyBucket | AllOf;
+  forKey(key: Key, limits?: LimitOptions | readonly LimitOptions[]): KeyBucket | AllOf {
+    const fingerprint = fingerprintOf(this.#core.kernel, checkKey(key));
+    if (!Array.isArray(limits)) return this.#bucket(key, fingerprint, limits as LimitOptions | undefined);
+    if (limits.length === 0) throw outOfRange('limits', 'at least one limit', limits);
+    // A hole in the list must not stand for the table's limit.
+    return allOf(...Array.from(limits, (limit) => this.#bucket(key, fingerprint, limit ?? null)));
   }
+
+  #bucket(key: Key, fingerprint: bigint, limit: LimitOptions | undefined): KeyBucket {
+    const own = limit === undefined ? undefined : this.#ownLimits.parse(limit);
+    return new KeyBucket(new MemoryGate(this.#core, key, fingerprint, own));
+  }
+
+  // The hot verbs go straight to the kernel, so that a call by key makes no object.
 
   /** Takes `cost` of the key's tokens if all are there. A denial takes nothing. */
   tryAcquire(key: Key, cost = 1): boolean {
-    return takeFromKey(this.#core, checkKey(key), checkAmount('cost', cost));
+    checkKey(key);
+    checkAmount('cost', cost);
+    const core = this.#core;
+    while (core.isPlain) {
+      findKey(core, key);
+      const answer = core.kernel.takeKey(cost, core.clock.read());
+      if (answer < RETRY) return answer === GRANTED;
+      if (answer === NOT_PLAIN) break;
+    }
+    return this.#tryAnyForm(key, cost);
+  }
+
+  #tryAnyForm(key: Key, cost: number): boolean {
+    const core = this.#core;
+    let answer: Answer;
+    do {
+      findKey(core, key);
+      answer = decideFound(core, core.windows, cost, TAKES | COUNTS);
+    } while (answer === RETRY);
+    if (answer === SHORT && core.rule().blockMs > 0) {
+      new MemoryGate(core, key, fingerprintOf(core.kernel, key), undefined).blockOnRefusal();
+    }
+    return answer === GRANTED;
   }
 
   /** As `tryAcquire`, with detail. */
   consume(key: Key, cost = 1): Decision {
-    return consumeFromKey(this.#core, checkKey(key), checkAmount('cost', cost));
+    checkKey(key);
+    checkAmount('cost', cost);
+    const core = this.#core;
+    while (core.isPlain) {
+      findKey(core, key);
+      const answer = core.kernel.consumeKey(cost, core.clock.read());
+      if (answer < RETRY) return plainDecision(answer);
+      if (answer === NOT_PLAIN) break;
+    }
+    return this.forKey(key).consume(cost);
+  }
+
+  /** What `consume` would answer, except that nothing is taken, counted or blocked. */
+  peek(key: Key, cost = 1): Decision {
+    return this.forKey(key).peek(cost);
   }
 
   /** 1 or 0 for each key of an array or typed array, as `tryAcquire` in that order would give. */
@@ -107,7 +167,7 @@ export class KeyedTokenBucket implements Limit {
       throw wrongType('keys', 'an array or a typed array', keys);
     }
     if (!holdsIntegerKeys(keys)) for (let index = 0; index < keys.length; index++) checkKey(keys[index]);
-    return takeMany(this.#core, keys, cost, (key) => takeFromKey(this.#core, key, cost));
+    return takeMany(this.#core, keys, cost, (key) => this.tryAcquire(key, cost));
   }
 
   /** The key's whole tokens now, never below 0. Changes nothing. */
@@ -118,13 +178,18 @@ export class KeyedTokenBucket implements Limit {
   /** Waits its turn for `cost` of the key's tokens, as `TokenBucket.acquire` does. */
   acquire(key: Key, cost = 1, options?: WaitOptions): Promise<void> {
     try {
+      const core = this.#core;
+      if (core.isPlain && options === undefined && isAmount(cost) && (core.queues?.isEmpty ?? true)) {
+        findKey(core, checkKey(key));
+        if (core.kernel.offerKey(cost, core.clock.read()) === GRANTED) return GRANTED_NOW;
+      }
       return this.forKey(key).acquire(cost, options);
     } catch (badKey) {
       return Promise.reject(badKey);
     }
   }
 
-  /** Blocks the thread until its turn. Returns `false` at once if the wait would pass `timeoutMs`. */
+  /** Blocks the thread until its turn. Returns `false` if the wait would pass `timeoutMs`, or once it has. */
   acquireSync(key: Key, cost = 1, options?: TimeoutOptions): boolean {
     return this.forKey(key).acquireSync(cost, options);
   }
@@ -134,9 +199,14 @@ export class KeyedTokenBucket implements Limit {
     return this.forKey(key).reserve(cost, options);
   }
 
-  /** Keeps the key's bucket empty for `ms`. Bookings already made stand. */
+  /** Empties the key's bucket and stops it refilling for `ms`. Meanwhile the key is refused under all its limits. */
   pause(key: Key, ms: number): void {
     this.forKey(key).pause(ms);
+  }
+
+  /** Refuses the key every cost above 0 for `ms`, which may be `Infinity`, under all its limits. */
+  block(key: Key, ms: number): void {
+    this.forKey(key).block(ms);
   }
 
   /** Gives the key back tokens that were not used, up to `capacity`. */
@@ -149,26 +219,26 @@ export class KeyedTokenBucket implements Limit {
     this.forKey(key).penalize(cost);
   }
 
-  /** Fills the key's bucket. */
+  /** Fills the key's bucket for the table's limit, and lifts the key's block or pause. */
   reset(key: Key): void {
     this.forKey(key).reset();
   }
 
-  /** Fills every bucket. It visits each stored key. */
+  /** Fills every bucket, and lifts every block. It visits each stored key. */
   clear(): void {
     this.#core.kernel.clearTable(this.#core.cell);
-    this.#core.waits?.wakeAll();
+    this.#core.queues?.wake();
   }
 
   /** Changes the limit of every key, for every thread. Keys with a limit of their own keep it. */
-  reconfigure(change: Partial<LimitOptions>): void {
+  reconfigure(change: LimitUpdate): void {
     this.#core.reconfigure(this, change);
   }
 
   /** Calls allowed and denied over all threads, and the state of the table. */
   stats(): KeyedStats {
-    const { allowed, denied } = this.#core.stats();
-    return { allowed, denied, keys: results[3], bytes: this.#core.kernel.tableBytes(), crowded: results[2] };
+    const stats = this.#core.stats();
+    return { ...stats, keys: results[3], bytes: this.#core.kernel.tableBytes(), crowded: results[2] };
   }
 
   /** A handle for `KeyedTokenBucket.attach` on another thread of this process. */
@@ -176,9 +246,9 @@ export class KeyedTokenBucket implements Limit {
     return this.#core.share('KeyedTokenBucket');
   }
 
-  /** Capacity, rate and the number of keys stored. */
+  /** The limit and the number of keys stored. */
   toString(): string {
-    return describeBucket('KeyedTokenBucket', this.#core.limit(), { keys: this.stats().keys });
+    return describeBucket('KeyedTokenBucket', this.#core.rule(), { keys: this.stats().keys });
   }
 
   /** @internal */

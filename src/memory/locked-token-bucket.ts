@@ -1,19 +1,25 @@
 import { checkAmount } from '../core/checks.js';
 import type { Clock } from '../core/clock.js';
 import { describeBucket, INSPECT } from '../core/describe.js';
-import type { Decision, Limit, Stats } from '../core/types.js';
+import type { Rule } from '../core/limit.js';
+import { stepsPerToken } from '../core/steps.js';
+import type { BucketOptions, Decision, Stats } from '../core/types.js';
 import { type Handle, makeHandle, openHandle } from './handle.js';
 import { lock, unlock } from './mutex.js';
-import { gatherOptions, parseSettings, type TokenBucketOptions } from './options.js';
+import { type CommonOptions, gatherOptions, parseSettings } from './options.js';
 import type { SharedBucket } from './shared-bucket.js';
 
 interface State {
-  readonly limit: Limit;
+  readonly limit: Rule;
   /** Tokens are counted in whole steps, this many to one, so that costs add up exactly. */
   readonly scale: number;
   readonly buffer: SharedArrayBuffer;
 }
 
+type LockedOptions = Pick<BucketOptions, 'capacity' | 'rate' | 'per'> &
+  Pick<CommonOptions, 'clock' | 'maxQueue'> & { initialTokens?: number };
+
+const OPTIONS = ['capacity', 'rate', 'per', 'initialTokens', 'maxQueue', 'clock'];
 const ATTACHED = Symbol();
 
 // The buffer's eight-byte fields, after the mutex. They fit in one cache line.
@@ -44,12 +50,12 @@ export class LockedTokenBucket implements SharedBucket {
   /** A bucket of `capacity` tokens that gains `rate` a second. */
   constructor(capacity: number, rate: number);
   /** A bucket with the given limit. */
-  constructor(options: TokenBucketOptions);
+  constructor(options: LockedOptions);
   /** @internal */
   constructor(mark: typeof ATTACHED, opened: [State, Clock]);
   constructor(...given: unknown[]) {
     [this.#state, this.#clock] =
-      given[0] === ATTACHED ? (given[1] as [State, Clock]) : createState(gatherOptions(given));
+      given[0] === ATTACHED ? (given[1] as [State, Clock]) : createState(gatherOptions(given, OPTIONS));
     const { limit, scale, buffer } = this.#state;
     this.#mutex = new Int32Array(buffer);
     this.#numbers = new Float64Array(buffer);
@@ -101,7 +107,7 @@ export class LockedTokenBucket implements SharedBucket {
   /** Calls allowed and denied, over all threads. */
   stats(): Stats {
     lock(this.#mutex);
-    const stats = { allowed: this.#numbers[ALLOWED], denied: this.#numbers[DENIED] };
+    const stats = { allowed: this.#numbers[ALLOWED], denied: this.#numbers[DENIED], waiting: 0 };
     unlock(this.#mutex);
     return stats;
   }
@@ -158,8 +164,9 @@ export class LockedTokenBucket implements SharedBucket {
   }
 }
 
-function createState(options: TokenBucketOptions): [State, Clock] {
-  const { limit, scale, tokens, clock } = parseSettings(options);
+function createState(options: LockedOptions): [State, Clock] {
+  const { rule: limit, tokens, clock } = parseSettings(options);
+  const scale = stepsPerToken(limit);
   const buffer = new SharedArrayBuffer(64);
   new Float64Array(buffer)[TOKENS] = Math.floor(tokens * scale * NOISE);
   new BigInt64Array(buffer)[SINCE] = clock.read();

@@ -1,29 +1,34 @@
 import { badNumber, checkOptions, parseMaxQueue, wrongType } from '../core/checks.js';
 import type { Clock } from '../core/clock.js';
-import { LIMIT_OPTIONS, parseLimit, stepsPerToken } from '../core/limit.js';
+import { LIMIT_OPTIONS, parseLimit, type Rule } from '../core/limit.js';
 import { chooseClock, type ManualClock } from '../core/manual-clock.js';
-import type { Limit, LimitOptions } from '../core/types.js';
+import type { LimitOptions } from '../core/types.js';
 
 /** What every in-memory limiter takes beside its limit. */
 export interface CommonOptions {
   /** The most waiters on one thread, and in a table for one key. Default 100,000. */
   maxQueue?: number;
-  /** Default: the system's monotonic clock. */
+  /** Default: the system's clock. */
   clock?: ManualClock;
 }
 
 /** The options of a single bucket. */
-export interface TokenBucketOptions extends LimitOptions, CommonOptions {
-  /** From 0 to `capacity`. Default: full. */
-  initialTokens?: number;
-}
+export type TokenBucketOptions = LimitOptions &
+  CommonOptions & {
+    /** From 0 to the capacity or quota. Default: full. */
+    initialTokens?: number;
+  };
+
+/** The classes whose state is in the kernel's memory. */
+export type Kind = 'TokenBucket' | 'KeyedTokenBucket' | 'Pacer';
 
 /** Checked options. */
 export interface Settings {
-  readonly limit: Limit;
-  /** Steps a token. */
-  readonly scale: number;
+  readonly rule: Rule;
+  /** The tokens that a single bucket starts with. */
   readonly tokens: number;
+  /** 0 for anything but a pacer. */
+  readonly warmupMs: number;
   readonly maxQueue: number;
   readonly clock: Clock;
 }
@@ -32,13 +37,18 @@ export const COMMON_OPTIONS: readonly string[] = ['maxQueue', 'clock'];
 const BUCKET_OPTIONS = [...LIMIT_OPTIONS, 'initialTokens', ...COMMON_OPTIONS];
 
 export function parseSettings(options: TokenBucketOptions): Settings {
-  const limit = parseLimit(options);
-  const { initialTokens: tokens = limit.capacity } = options;
-  if (!(typeof tokens === 'number' && tokens >= 0 && tokens <= limit.capacity)) {
-    throw badNumber('initialTokens', `from 0 to the capacity, ${limit.capacity}`, tokens);
+  const rule = parseLimit(options);
+  const { initialTokens: tokens = rule.capacity } = options;
+  if (!(typeof tokens === 'number' && tokens >= 0 && tokens <= rule.capacity)) {
+    throw badNumber('initialTokens', `from 0 to the capacity, ${rule.capacity}`, tokens);
   }
-  const maxQueue = parseMaxQueue(options.maxQueue);
-  return { limit, scale: stepsPerToken(limit), tokens, maxQueue, clock: chooseClock(options.clock) };
+  return {
+    rule,
+    tokens,
+    warmupMs: 0,
+    maxQueue: parseMaxQueue(options.maxQueue),
+    clock: chooseClock(options.clock),
+  };
 }
 
 /** Reads the classic `(capacity, rate)` or an object, and checks its keys against `known`. */

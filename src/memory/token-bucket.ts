@@ -1,25 +1,26 @@
-import { GRANTED, RETRY } from '../../assembly/contract.js';
-import { checkAmount, checkPause } from '../core/checks.js';
-import { toNanoseconds } from '../core/manual-clock.js';
-import type { Decision, Limit, LimitOptions, Stats } from '../core/types.js';
+import { GRANTED, NOT_PLAIN, RETRY } from '../../assembly/contract.js';
+import { checkAmount, isAmount } from '../core/checks.js';
+import { isQuota } from '../core/limit.js';
+import type { Decision, LimitUpdate, Stats, WaitOptions } from '../core/types.js';
+import { GRANTED_NOW } from '../waiting/wait.js';
 import { Bucket } from './bucket.js';
 import { Core } from './core.js';
 import type { Handle } from './handle.js';
+import { MemoryGate } from './memory-gate.js';
 import { gatherOptions, parseSettings, type TokenBucketOptions } from './options.js';
 import type { SharedBucket } from './shared-bucket.js';
-import { decisionFor, WORD, Word } from './word.js';
+import { plainDecision } from './verdict.js';
 
-class SingleWord extends Word {
-  find(): void {
-    const { kernel, address, cell } = this.core;
-    kernel.findBucket(address, cell);
-  }
+function createCore(options: TokenBucketOptions): Core {
+  const settings = parseSettings(options);
+  const { rule, tokens } = settings;
+  const core = Core.create(settings);
+  if (isQuota(rule))
+    new MemoryGate(core, '', undefined, undefined).adjust('penalize', rule.capacity - tokens);
+  return core;
 }
 
-/**
- * A token bucket that threads share without a lock. In any span of time it admits
- * at most `capacity + rate × span`, over all threads together.
- */
+/** One limit, which threads share without a lock: a token bucket, a fixed window or a rolling window. */
 export class TokenBucket extends Bucket implements SharedBucket {
   readonly #core: Core;
 
@@ -30,8 +31,8 @@ export class TokenBucket extends Bucket implements SharedBucket {
   /** @internal */
   constructor(core: Core);
   constructor(...given: unknown[]) {
-    const core = given[0] instanceof Core ? given[0] : Core.create(parseSettings(gatherOptions(given)));
-    super(new SingleWord(core));
+    const core = given[0] instanceof Core ? given[0] : createCore(gatherOptions(given));
+    super(new MemoryGate(core, '', undefined, undefined));
     this.#core = core;
   }
 
@@ -40,43 +41,47 @@ export class TokenBucket extends Bucket implements SharedBucket {
     return new TokenBucket(Core.attach('TokenBucket', handle));
   }
 
-  // The two hot verbs have loops of their own: V8 inlines a call into the kernel only where it sees one target.
+  // The hot verbs have loops of their own: V8 inlines a call into the kernel only where it sees one target.
 
-  /** Takes `cost` tokens if all are there. A denial takes nothing. */
-  tryAcquire(cost = 1): boolean {
+  override tryAcquire(cost = 1): boolean {
     checkAmount('cost', cost);
-    const { kernel, address, cell, clock } = this.#core;
-    for (;;) {
-      kernel.findBucket(address, cell);
-      const answer = kernel.take(cost, clock.read());
-      if (answer !== RETRY) return answer === GRANTED;
+    const { kernel, address, cell, clock, isPlain } = this.#core;
+    while (isPlain) {
+      kernel.findSingle(address, cell);
+      const answer = kernel.takeSingle(cost, clock.read());
+      if (answer < RETRY) return answer === GRANTED;
+      if (answer === NOT_PLAIN) break;
     }
+    return super.tryAcquire(cost);
   }
 
-  /** As `tryAcquire`, with detail. */
-  consume(cost = 1): Decision {
+  override consume(cost = 1): Decision {
     checkAmount('cost', cost);
-    const { kernel, address, cell, clock } = this.#core;
-    for (;;) {
-      kernel.findBucket(address, cell);
-      const answer = kernel.consume(cost, clock.read());
-      if (answer !== RETRY) return decisionFor(answer);
+    const { kernel, address, cell, clock, isPlain } = this.#core;
+    while (isPlain) {
+      kernel.findSingle(address, cell);
+      const answer = kernel.consumeSingle(cost, clock.read());
+      if (answer < RETRY) return plainDecision(answer);
+      if (answer === NOT_PLAIN) break;
     }
+    return super.consume(cost);
   }
 
-  /** Empties the bucket and stops it refilling for `ms`. Those waiting are delayed too. */
-  pause(ms: number): void {
-    // Stop first: what refilled between the two steps would otherwise stay.
-    this.#core.stopRefill(toNanoseconds(checkPause(ms)));
-    this[WORD].apply('drain', 0);
+  override acquire(cost = 1, options?: WaitOptions): Promise<void> {
+    const { kernel, address, cell, clock, isPlain, queues } = this.#core;
+    if (isPlain && options === undefined && isAmount(cost) && (queues === undefined || queues.isEmpty)) {
+      kernel.findSingle(address, cell);
+      if (kernel.offerSingle(cost, clock.read()) === GRANTED) return GRANTED_NOW;
+    }
+    return super.acquire(cost, options);
   }
 
-  /** Changes the limit for every thread. The bucket keeps its tokens, cut to the new capacity. */
-  reconfigure(change: Partial<LimitOptions>): void {
+  /** Changes the limit for every thread. A bucket keeps its tokens, and a quota keeps what has been spent. */
+  reconfigure(change: LimitUpdate): void {
     this.#core.reconfigure(this, change);
   }
 
-  /** Calls allowed and denied, over all threads, those that have ended too. */
+  /** Calls allowed and denied over all threads, those that have ended too, and this thread's waiters. */
   stats(): Stats {
     return this.#core.stats();
   }
@@ -89,10 +94,5 @@ export class TokenBucket extends Bucket implements SharedBucket {
   /** @internal */
   get [Symbol.toStringTag](): string {
     return 'TokenBucket';
-  }
-
-  /** @internal */
-  protected limit(): Limit {
-    return this.#core.limit();
   }
 }

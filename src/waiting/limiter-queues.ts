@@ -23,6 +23,10 @@ export class LimiterQueues implements Queues, QueueOwner {
     return (host.queues as LimiterQueues | undefined)?.lookUp(key, limitId);
   }
 
+  get isEmpty(): boolean {
+    return this.#byKey.size === 0;
+  }
+
   lookUp(key: Key, limitId: string): Queue | undefined {
     return this.#byKey.get(String(key))?.find((queue) => queue.limitId === limitId);
   }

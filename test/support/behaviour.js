@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { parseLimit, stepsPerToken } from '../../src/core/limit.ts';
+import { parseLimit } from '../../src/core/limit.ts';
+import { stepsPerToken } from '../../src/core/steps.ts';
 import { ExactBucket } from './model.js';
 import { readVectors, replay, take } from './vectors.js';
 

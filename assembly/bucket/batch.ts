@@ -1,18 +1,17 @@
 // Deciding a run of keys on one reading of the clock. That time is older than the words, which is good
 // enough to admit a stored key. A denial waits for a second reading; all else goes back to single calls.
-import { NEVER } from '../arithmetic';
-import { dueAt } from '../bucket';
-import { Found, KEY, Now } from '../call';
-import { GRANTED } from '../contract';
-import { count } from '../counters';
+import { Found, Limit, Now } from '../call';
 import { ALLOWED, REFUSED, SECRET } from '../layout';
 import { limitStands, readLimit } from '../limit';
-import { ON_TIME_LINE } from '../own-limit';
-import { batchKey, hashBatchIntegers, setBatchKey } from '../scratch';
-import { level, mayBeFromReset, stepsOf } from '../word';
-import { guessHome, isLarge } from './directory';
-import { findFingerprint, textFingerprint } from './find';
-import { swapKey } from './insert';
+import { count } from '../memory/cells';
+import { isStep } from '../record/word';
+import { guessHome, isLarge } from '../table/directory';
+import { findFingerprint, textFingerprint } from '../table/find';
+import { swapSlot } from '../table/insert';
+import { batchKey, hashBatchIntegers, setBatchKey } from '../thread/scratch';
+import { NEVER } from './arithmetic';
+import { lineSteps } from './line';
+import { dueAt, isPlainCost, mayBeFromReset } from './take';
 
 /** The keys of the last run that looked short of tokens, and the first step at which any would not be. */
 let short: u32 = 0;
@@ -38,26 +37,24 @@ function prefetch(first: u32, keys: u32): void {
 }
 
 /** Follows `findLimit`. Returns a bit for each key that was admitted. */
-export function takeRun(cell: usize, first: u32, keys: u32, cost: f64, time: i64): u32 {
-  Found.cell = cell;
+export function takeRun(first: u32, keys: u32, cost: f64, time: i64): u32 {
   short = 0;
   earliestDue = NEVER;
   if (isLarge()) prefetch(first, keys);
   if (!readLimit(time)) return 0;
-  const steps = stepsOf(KEY, cost);
-  if (!steps) return 0;
+  const steps = lineSteps(cost);
+  if (!isPlainCost(steps) || Limit.blocksOnRefusal) return 0;
   let admitted: u32 = 0;
   for (let index: u32 = 0; index < keys; index++) {
     findFingerprint(batchKey(first + index));
     if (!limitStands()) break;
     // A key at the floor may have been forgotten after `time`, and not have been full then.
-    if (Found.atFloor || Found.empty & ON_TIME_LINE || mayBeFromReset()) continue;
-    const from = level(KEY);
-    const due = dueAt(KEY, from, cost, steps);
+    if (Found.atFloor || !isStep(Found.word) || mayBeFromReset()) continue;
+    const due = dueAt(steps);
     if (due > Now.made) {
       short |= 1 << index;
       earliestDue = min(earliestDue, due);
-    } else if (swapKey(from + steps) === GRANTED) admitted |= 1 << index;
+    } else if (swapSlot(due)) admitted |= 1 << index;
   }
   count(ALLOWED, popcnt(admitted));
   return admitted;

@@ -1,7 +1,7 @@
 // Steps, and how many of them a span of time makes. Nothing here touches memory.
-import { SPAN_BITS } from './contract';
 
-export const SPAN: i64 = (1 as i64) << SPAN_BITS;
+/** The longest span, in steps, between a word and the present: the largest capacity and the deepest debt. */
+export const SPAN: i64 = (1 as i64) << 58;
 /** Where every count of steps starts: high enough that a full bucket's word stays clear of the table's tags. */
 export const ORIGIN: i64 = SPAN + ((1 as i64) << 33);
 /** Where a count stops, so that a word fits in 62 bits. At 1e10 steps a second that takes 12.8 years. */
@@ -9,7 +9,7 @@ export const LAST_STEP: i64 = ((1 as i64) << 62) - SPAN - 1;
 export const NEVER: i64 = i64.MAX_VALUE;
 
 /** Noise beyond a number's 15th digit, as a share of it. */
-const NOISE: f64 = 6e-16;
+export const NOISE: f64 = 6e-16;
 const LIMB: u64 = 0xffffffff;
 /** A slope is steps a nanosecond, in 96 bits of which 92 are the fraction. */
 const SLOPE_ONE: f64 = 4951760157141521099596496896.0;
@@ -29,6 +29,22 @@ export function holdingInSteps(tokens: f64, scale: f64): i64 {
   const exact = tokens * scale;
   const whole = ceil(exact);
   return (whole as i64) - i64(whole - exact > exact * NOISE);
+}
+
+/** Quotas and own limits count in millionths of a token, so that new amounts need no new steps. */
+export const FINE_SCALE: f64 = 1e6;
+/** The most that can be spent in fine steps. Two such amounts add up without overflow. */
+export const MOST_FINE_STEPS: i64 = 4000000000000000000;
+
+/** Tokens in fine steps. The whole and the fraction go apart, since their product would lose digits. @inline */
+export function inFineSteps(tokens: f64, roundUp: bool): i64 {
+  if (tokens > 4e12) return MOST_FINE_STEPS + 1;
+  const whole = floor(tokens);
+  const steps = (whole as i64) * (FINE_SCALE as i64);
+  if (whole === tokens) return steps;
+  const fraction = (tokens - whole) * FINE_SCALE;
+  const noise = min(tokens * FINE_SCALE * NOISE, 0.5);
+  return max(steps + ((roundUp ? ceil(fraction - noise) : floor(fraction + noise)) as i64), 1);
 }
 
 /**

@@ -1,0 +1,175 @@
+// Judging a cost under any form of limit, with blocks and turns. It follows a `find` and a reading of the clock.
+import { NEVER } from '../bucket/arithmetic';
+import { Bucket, Found, KEY_WITH_OWN_LIMIT, Limit, Now, SINGLE, Terms } from '../call';
+import {
+  BLOCKED,
+  CHUNK_BYTES,
+  CLAIMS,
+  COUNTS,
+  DESCRIBES,
+  FIXED,
+  GRANTED,
+  LINE,
+  NEEDS_TIME,
+  NEVER_FITS,
+  NO_ROOM,
+  NOT_YOUR_TURN,
+  OWN_BUCKET,
+  RETRY,
+  ROLLING,
+  SHORT,
+  SHORT_WHEN_CROWDED,
+  TAKES,
+  TOO_DEEP,
+  UNTIMED,
+} from '../contract';
+import { ALLOWED, CROWDED, FLOOR, REFUSED } from '../layout';
+import { limitStands, readLimit } from '../limit';
+import { count } from '../memory/cells';
+import { isWindow } from '../record/word';
+import { sharedDebt } from '../table/shared-debts';
+import { report, reportRest } from '../thread/scratch';
+import { fixedTicket } from '../window/fixed';
+import { charge, isAtFloor, isTooDeep, scaleOf, stepsMadeIn, stepsOf, timeUntil } from './forms';
+import { chooseTerms, loadBucket, openBucket, Thread } from './load';
+import { leaveAsFound, save, saveBucket } from './save';
+
+// The claim of the waiter that is calling.
+let waitedNs: i64 = 0;
+let lateNs: f64 = 0;
+
+export function useClaim(waitedMs: f64, lateMs: f64): void {
+  waitedNs = (waitedMs * 1e6) as i64;
+  lateNs = lateMs * 1e6;
+}
+
+/** Whether the waiter that is calling may go though a turn stands: it is its own, or it has waited longer. */
+export function passesTurn(): bool {
+  return Bucket.turnOwner === Thread.name || Now.time - waitedNs < Bucket.turnSince;
+}
+
+export function claimedSince(): i64 {
+  return Now.time - waitedNs;
+}
+
+/** The most that may be spent for a cost to fit. A cost within the capacity always can, however it was rounded. @inline */
+function roomFor(steps: i64): i64 {
+  return max(Terms.capacity - steps, 0);
+}
+
+/** Whether the key may owe some of its debt to evicted keys. */
+function isCrowded(form: i32): bool {
+  if (Found.place === SINGLE) return false;
+  if (form !== LINE) return sharedDebt(Found.fingerprint, Now.time) > 0;
+  const group = Found.address ? Found.address & ~(CHUNK_BYTES - 1) : Found.group;
+  return atomic.load<i64>(group, FLOOR) > Now.made - Limit.capacity;
+}
+
+function blockedNs(): f64 {
+  if (!Bucket.blockEnd) return 0;
+  return Bucket.blockEnd === NEVER ? Infinity : ((Bucket.blockEnd - Now.time) as f64);
+}
+
+/**
+ * Reports the tokens left; the nanoseconds until the cost fits, until the bucket is full, until it has one more
+ * token, and until the turn lapses; and what `undo` needs. It runs before the swap, while the record is there.
+ * @inline
+ */
+function describe(form: i32, waitNs: f64): void {
+  const scale = scaleOf(form);
+  const held = min(Terms.capacity - Bucket.spent, Terms.capacity);
+  const tokens = held > 0 ? floor((held as f64) / scale) : 0;
+  const fullNs = timeUntil(form, 0);
+  const roomForMore = roomFor(((tokens as i64) + 1) * (scale as i64));
+  const moreNs = roomForMore ? timeUntil(form, roomForMore) : fullNs;
+  report(Terms.largestCost === Infinity ? Infinity : tokens, waitNs, fullNs, moreNs);
+  const turnNs = Bucket.turnEnd ? ((Bucket.turnEnd - Now.time) as f64) : 0;
+  reportRest(turnNs, form === FIXED ? fixedTicket() : (Bucket.spent as f64));
+}
+
+/** @inline */
+function judge(form: i32, cost: f64, steps: i64, flags: u32): i32 {
+  if (!steps) return GRANTED;
+  if (cost > Terms.largestCost) return NEVER_FITS;
+  if (Bucket.blockEnd) return BLOCKED;
+  if (Bucket.turnEnd && !(flags & CLAIMS && passesTurn())) return NOT_YOUR_TURN;
+  if (Bucket.spent <= roomFor(steps)) return GRANTED;
+  return isCrowded(form) ? SHORT_WHEN_CROWDED : SHORT;
+}
+
+/** @inline */
+function decideAs(form: i32, cost: f64, flags: u32): i32 {
+  loadBucket(form, flags & CLAIMS ? lateNs : 0);
+  const steps = stepsOf(form, cost);
+  const answer = judge(form, cost, steps, flags);
+  const takes = answer === GRANTED && steps !== 0 && (flags & TAKES) !== 0;
+  if (takes) {
+    charge(form, steps);
+    // Only a pacer takes a cost of any size.
+    if (form === LINE && isTooDeep(form)) return leaveAsFound(TOO_DEEP);
+  }
+  if (flags & DESCRIBES) {
+    let waitNs: f64 = answer === NEVER_FITS ? Infinity : 0;
+    if (answer !== GRANTED && answer !== NEVER_FITS)
+      waitNs = max(timeUntil(form, roomFor(steps)), blockedNs());
+    describe(form, waitNs);
+  }
+  if (takes) return saveBucket(form);
+  if (Bucket.isStale && flags & TAKES) return save(form) === RETRY ? RETRY : answer;
+  return leaveAsFound(answer);
+}
+
+function decideOnLine(cost: f64, flags: u32): i32 {
+  return decideAs(LINE, cost, flags);
+}
+
+function decideInOwnBucket(cost: f64, flags: u32): i32 {
+  return decideAs(OWN_BUCKET, cost, flags);
+}
+
+function decideInFixed(cost: f64, flags: u32): i32 {
+  return decideAs(FIXED, cost, flags);
+}
+
+function decideInRolling(cost: f64, flags: u32): i32 {
+  return decideAs(ROLLING, cost, flags);
+}
+
+export function decide(cost: f64, flags: u32, time: i64): i32 {
+  if (flags & UNTIMED) {
+    if (!isWindow(Found.word) || (Found.place === KEY_WITH_OWN_LIMIT && Found.keyBlockEnd)) return NEEDS_TIME;
+    if (!limitStands()) return RETRY;
+  } else if (!readLimit(time)) return RETRY;
+  const form = chooseTerms();
+  let answer: i32;
+  if (form === FIXED) answer = decideInFixed(cost, flags);
+  else if (form === OWN_BUCKET) answer = decideInOwnBucket(cost, flags);
+  else answer = form === LINE ? decideOnLine(cost, flags) : decideInRolling(cost, flags);
+  if (answer === GRANTED) {
+    if (flags & COUNTS) count(ALLOWED, 1);
+  } else if (answer !== RETRY && answer !== TOO_DEEP) {
+    if (flags & COUNTS) count(REFUSED, 1);
+    if (flags & TAKES && (answer === NO_ROOM || (answer === SHORT_WHEN_CROWDED && isAtFloor())))
+      count(CROWDED, 1);
+  }
+  return answer;
+}
+
+/** Books a cost in a token bucket or a pacer, if it is due within `timeoutMs`, and reports as `decide` does. */
+export function book(cost: f64, timeoutMs: f64, time: i64): i32 {
+  const form = openBucket(time, 0);
+  if (form < 0) return RETRY;
+  const steps = stepsOf(form, cost);
+  let waitNs: f64 = cost > Terms.largestCost ? Infinity : 0;
+  if (steps && !waitNs) waitNs = max(timeUntil(form, roomFor(steps)), blockedNs());
+  const books = steps !== 0 && waitNs < Infinity && waitNs <= timeoutMs * 1e6;
+  if (books) {
+    // The tokens are used when the block ends, so the refill until then must not make up for them.
+    const refillNs = Bucket.blockEnd ? Bucket.blockEnd - max(Now.time, Bucket.pauseEnd) : 0;
+    Bucket.spent = max(Bucket.spent, stepsMadeIn(form, refillNs as f64));
+    charge(form, steps);
+    if (isTooDeep(form)) return leaveAsFound(TOO_DEEP);
+  }
+  describe(form, waitNs);
+  return books ? save(form) : leaveAsFound(steps ? SHORT : GRANTED);
+}

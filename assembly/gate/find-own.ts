@@ -1,0 +1,62 @@
+// Finding a key's bucket for a limit of its own. It has a slot apart from the key's bucket for the table's limit.
+import { inFineSteps, NOISE } from '../bucket/arithmetic';
+import { Found, KEY_WITH_OWN_LIMIT, Now, Terms } from '../call';
+import { BLOCKS_END } from '../layout';
+import { openRecord, Stored } from '../record/reader';
+import { HAS_BLOCK, has, isRecord } from '../record/word';
+import { confirmAbsence, findFingerprint, findKey } from '../table/find';
+
+/** The end of a key's block, or 0. It replaces all that is in `Found`. */
+function readBlockEnd(key: u64): i64 {
+  while (true) {
+    findFingerprint(key);
+    if (!Found.address && !confirmAbsence()) continue;
+    if (!isRecord(Found.word) || !has(Found.word, HAS_BLOCK)) return 0;
+    openRecord(Found.word);
+    if (atomic.load<u64>(Found.address) === Found.slotValue) return Stored.blockEnd;
+  }
+}
+
+function findKeyBlock(key: u64): void {
+  const fingerprint = Found.fingerprint;
+  const word = Found.word;
+  const address = Found.address;
+  const slotValue = Found.slotValue;
+  const atFloor = Found.atFloor;
+  const group = Found.group;
+  const header = Found.header;
+  Found.keyBlockEnd = readBlockEnd(key);
+  Found.fingerprint = fingerprint;
+  Found.word = word;
+  Found.address = address;
+  Found.slotValue = slotValue;
+  Found.atFloor = atFloor;
+  Found.group = group;
+  Found.header = header;
+}
+
+/** `key` is the key's fingerprint, and `identity` that of the text which tells its limits apart. */
+export function findOwn(
+  limiter: usize,
+  cell: usize,
+  key: u64,
+  identity: u64,
+  form: i32,
+  capacity: f64,
+  ratePerMs: f64,
+  perMs: f64,
+): void {
+  findKey(limiter, cell, key + rotl(identity, 17));
+  Found.keyBlockEnd = 0;
+  // A pause writes the key's block and then the bucket. Reading them the other way round never shows the
+  // bucket's pause without the block, which would look like a pause that has been lifted.
+  // The time is that of an earlier call, so it can only cause a look that was not needed.
+  if (atomic.load<i64>(BLOCKS_END) > Now.time) findKeyBlock(key);
+  Found.place = KEY_WITH_OWN_LIMIT;
+  Terms.form = form;
+  Terms.capacity = inFineSteps(capacity, false);
+  Terms.largestCost = capacity;
+  Terms.perMs = perMs;
+  // A token a millisecond is a fine step a nanosecond. The rate is rounded up so that a tie is allowed.
+  Terms.stepsPerNs = ratePerMs * (1 + NOISE);
+}

@@ -1,0 +1,194 @@
+import {
+  BLOCK,
+  BLOCK_ON_REFUSAL,
+  CLAIMS,
+  COUNTS,
+  DESCRIBES,
+  GRANTED,
+  NEEDS_TIME,
+  NO_ROOM,
+  PAUSE,
+  PENALIZE,
+  REFILL,
+  REFUND,
+  RESET,
+  RETRY,
+  SHORT,
+  TAKES,
+  TOO_DEEP,
+  UNBLOCK,
+  UNTIMED,
+} from '../../assembly/contract.js';
+import { outOfRange } from '../core/checks.js';
+import { type Adjustment, type Attempt, type Gate, PEEK, TURN_GRACE_MS } from '../core/gate.js';
+import type { Rule } from '../core/limit.js';
+import type { Key } from '../core/types.js';
+import type { Answer } from '../kernel/target.js';
+import type { Windows } from '../kernel/windows.js';
+import type { Core } from './core.js';
+import type { OwnLimit } from './own-limits.js';
+import { MemoryVerdict } from './verdict.js';
+
+const VERBS: Record<Adjustment, number> = {
+  refund: REFUND,
+  penalize: PENALIZE,
+  pause: PAUSE,
+  block: BLOCK,
+  refill: REFILL,
+  reset: RESET,
+};
+
+/** Decides on the word just found, reading only the clocks that its form needs. */
+export function decideFound(
+  { kernel, clock }: Core,
+  windows: Windows | undefined,
+  cost: number,
+  flags: number,
+): Answer {
+  if (windows !== undefined) {
+    windows.use(kernel, clock.wall());
+    const answer = kernel.decide(cost, flags | UNTIMED, 0n);
+    if (answer !== NEEDS_TIME) return answer;
+  }
+  return kernel.decide(cost, flags, clock.read());
+}
+
+function tooDeep(cost: number): RangeError {
+  return outOfRange('cost', 'small enough that this limiter can hold the debt', cost);
+}
+
+/**
+ * One bucket in shared memory: a single limiter's, or a key's under one limit. Each verb finds the bucket's
+ * word, then reads the clock, and does both again if another thread got in first.
+ */
+export class MemoryGate implements Gate {
+  readonly host: Core;
+  readonly key: Key;
+  /** The key's, so that it is hashed once. A single limiter has none. */
+  readonly fingerprint: bigint | undefined;
+  readonly own: OwnLimit | undefined;
+
+  constructor(core: Core, key: Key, fingerprint: bigint | undefined, own: OwnLimit | undefined) {
+    this.host = core;
+    this.key = key;
+    this.fingerprint = fingerprint;
+    this.own = own;
+  }
+
+  get limitId(): string {
+    return this.own === undefined ? '' : this.own.id;
+  }
+
+  private get windows(): Windows | undefined {
+    return this.own === undefined ? this.host.windows : this.own.windows;
+  }
+
+  rule(): Rule {
+    return this.own === undefined ? this.host.rule() : this.own.rule;
+  }
+
+  /** `decide` for a `tryAcquire`, which needs no detail. It counts the call. */
+  tryTake(cost: number): boolean {
+    let answer: Answer;
+    do {
+      this.find();
+      answer = decideFound(this.host, this.windows, cost, TAKES | COUNTS);
+    } while (answer === RETRY);
+    if (answer === TOO_DEEP) throw tooDeep(cost);
+    if (answer === SHORT) this.blockOnRefusal();
+    return answer === GRANTED;
+  }
+
+  decide(cost: number, { takes, blocks, claim }: Attempt): MemoryVerdict {
+    const { host, windows } = this;
+    const flags = DESCRIBES | (takes ? TAKES : 0) | (claim === undefined ? 0 : CLAIMS);
+    let answer: Answer;
+    let time = 0n;
+    do {
+      this.find();
+      if (claim !== undefined) host.kernel.useClaim(claim.waitedMs, claim.lateMs);
+      if (windows !== undefined) answer = decideFound(host, windows, cost, flags);
+      else {
+        time = host.clock.read();
+        answer = host.kernel.decide(cost, flags, time);
+      }
+    } while (answer === RETRY);
+    if (answer === TOO_DEEP) throw tooDeep(cost);
+    const verdict = new MemoryVerdict(this, answer, takes ? cost : 0, time);
+    if (!(answer === SHORT && blocks && this.blockOnRefusal())) return verdict;
+    // This refusal reports the block that it has started.
+    const blocked = this.decide(cost, PEEK);
+    return blocked.allowed ? verdict : blocked;
+  }
+
+  /** Books tokens ahead, unless they are further off than `timeoutMs`. */
+  book(cost: number, timeoutMs: number): MemoryVerdict {
+    let bookedAt = 0n;
+    const answer = this.run((time) => {
+      bookedAt = time;
+      return this.host.kernel.book(cost, timeoutMs, time);
+    });
+    if (answer === TOO_DEEP) throw tooDeep(cost);
+    return new MemoryVerdict(this, answer, cost, bookedAt);
+  }
+
+  adjust(verb: Adjustment, amount: number): boolean {
+    // A pacer has no tokens to give back.
+    if (verb === 'refund' && this.rule().form === 'pacer') return true;
+    // A block belongs to the key, and is kept with the key's bucket for the table's limit.
+    const isOwn = this.own !== undefined;
+    if (isOwn && (verb === 'block' || verb === 'pause')) this.keyGate().adjust('block', amount);
+    const answer = isOwn && verb === 'block' ? GRANTED : this.apply(VERBS[verb], amount);
+    if (isOwn && verb === 'reset') this.keyGate().apply(UNBLOCK, 0);
+    if (answer === TOO_DEEP) throw tooDeep(amount);
+    if (answer !== NO_ROOM) return true;
+    throw new RangeError(`The table has no room left to ${verb} this key. Raise maxKeys`);
+  }
+
+  undo(cost: number, takenAt: bigint, ticket: number, isLate: boolean): void {
+    this.run((time) => this.host.kernel.undo(cost, takenAt, ticket, isLate, time));
+  }
+
+  holdTurn(waitedMs: number, forMs: number): void {
+    const { kernel } = this.host;
+    this.run((time) => {
+      kernel.useClaim(waitedMs, 0);
+      return kernel.holdTurn(forMs === 0 ? 0 : forMs + TURN_GRACE_MS, time);
+    });
+  }
+
+  /** Starts the limit's `blockMs`, and says whether the key is now blocked. */
+  blockOnRefusal(): boolean {
+    const { blockMs } = this.rule();
+    return blockMs > 0 && this.keyGate().apply(BLOCK_ON_REFUSAL, blockMs) === GRANTED;
+  }
+
+  private keyGate(): MemoryGate {
+    return new MemoryGate(this.host, this.key, this.fingerprint, undefined);
+  }
+
+  private apply(verb: number, amount: number): Answer {
+    return this.run((time) => this.host.kernel.adjust(verb, amount, time));
+  }
+
+  private run(verb: (time: bigint) => Answer): Answer {
+    const { kernel, clock } = this.host;
+    for (;;) {
+      this.find();
+      this.windows?.use(kernel, clock.wall());
+      const answer = verb(clock.read());
+      if (answer !== RETRY) return answer;
+    }
+  }
+
+  private find(): void {
+    const { fingerprint, own } = this;
+    const { kernel, address, cell } = this.host;
+    if (fingerprint === undefined) kernel.findSingle(address, cell);
+    else if (own === undefined) kernel.findKey(address, cell, fingerprint);
+    else {
+      const { capacity, per } = own.rule;
+      kernel.findOwn(address, cell, fingerprint, own.fingerprint, own.form, capacity, own.ratePerMs, per);
+    }
+  }
+}
