@@ -275,15 +275,19 @@ describe('a key with a limit of its own', () => {
     expect(own.getAvailableTokens()).toBe(12);
   });
 
-  test("is the bucket that the table's own verbs reach", () => {
+  test("has a bucket apart from the table's, but shares the key's pause", () => {
     const { table } = make({ capacity: 10, rate: 10 });
     const own = table.forKey('own', { capacity: 100, rate: 1 });
     own.tryAcquire(100);
-    expect(table.tryAcquire('own')).toBe(false);
+    expect(table.consume('own')).toMatchObject({ allowed: true, remaining: 9 });
     table.reset('own');
+    expect([table.getAvailableTokens('own'), own.getAvailableTokens()]).toEqual([10, 0]);
+    own.reset();
     expect(own.getAvailableTokens()).toBe(100);
     table.pause('own', 5000);
-    expect(own.consume().retryAfterMs).toBe(6000);
+    expect(own.consume()).toMatchObject({ allowed: false, remaining: 100, retryAfterMs: 5000 });
+    own.pause(5000);
+    expect(own.consume()).toMatchObject({ allowed: false, remaining: 0, retryAfterMs: 6000 });
   });
 
   test.each(['pause', 'penalize', 'refund'])("keeps its debt through the table's %s and churn", (verb) => {
@@ -295,7 +299,7 @@ describe('a key with a limit of its own', () => {
       advance(1);
       table.tryAcquire(key);
     }
-    expect([29, 30]).toContain(own.getAvailableTokens());
+    expect(own.getAvailableTokens()).toBe(30);
   });
 
   test('counts single tokens at 1,000 times the rate of a table that takes decades to fill', () => {
@@ -303,11 +307,9 @@ describe('a key with a limit of its own', () => {
     expect(own.consume().remaining).toBe(999_999);
   });
 
-  test('is refused where it cannot be held', () => {
+  test("may be any distance from the table's, but must be whole and well formed", () => {
     const { table } = make();
-    expect(() => table.forKey('own', { capacity: 1e12, rate: 1, per: 'day' })).toThrow(
-      /too far from the table's/,
-    );
+    expect(table.forKey('own', { capacity: 1e12, rate: 1, per: 'day' }).consume().remaining).toBe(1e12 - 1);
     expect(() => table.forKey('own', { capacity: 1, rate: 1, burst: 1 })).toThrow(/Unknown option 'burst'/);
     expect(() => table.forKey('own', { rate: 1 })).toThrow(/^capacity/);
   });

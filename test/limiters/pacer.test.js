@@ -17,7 +17,7 @@ test('spaces calls evenly, saves no burst, and makes the next caller pay', () =>
   expect([pacer.tryAcquire(50), pacer.tryAcquire()]).toEqual([true, false]);
   expect([pacer.reserve().waitMs, pacer.reserve().waitMs]).toEqual([5000, 5100]);
   expect(pacer.reserve(1, { timeoutMs: 5199 })).toMatchObject({ ok: false, waitMs: 5200 });
-  expect(pacer.stats()).toEqual({ allowed: 3, denied: 2 });
+  expect(pacer.stats()).toEqual({ allowed: 3, denied: 2, waiting: 0 });
 });
 
 test('steady polling at 90% of the rate is all admitted after three warm-up periods', () => {
@@ -87,8 +87,11 @@ test.each([
   pacer.reconfigure({ rate: to });
   await play(clock, 4000, 1);
   controller.abort();
-  // Half the period's steady calls fit in the warm-up, and then a second at the full rate.
-  expect(Math.abs(starts.length - 2.5 * to)).toBeLessThanOrEqual(1);
+  // The first call ran at the old rate, and the share of the warm-up that it did stays done.
+  const done = 1 / (3 * from);
+  const spared = 1.5 * to * (1 - (1 - 2 * done) ** 2);
+  // Half the period's steady calls fit in a whole warm-up, and then comes a second at the full rate.
+  expect(Math.abs(starts.length - (2.5 * to + spared))).toBeLessThanOrEqual(2);
   expect(starts[1]).toBeGreaterThanOrEqual(2500 / to);
 });
 

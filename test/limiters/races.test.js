@@ -102,14 +102,18 @@ test('a batch does not deny with a time older than the word', () => {
 test.each(['tryAcquire', 'consume'])('an allOf that loses a race in %s leaves no member charged', (verb) => {
   const { mine, theirs, stall } = scripted(TokenBucket, { capacity: 1, rate: 1 });
   const first = new TokenBucket(5, 1);
-  // The third reading of the clock is the first take, after both checks.
-  stall(() => stall(() => stall(() => theirs.tryAcquire())));
+  // The first reading of the clock checks the second member. The next takes from the first, and then the second.
+  let heldMeanwhile;
+  const firstElsewhere = otherCopy.TokenBucket.attach(first.share());
+  stall(() =>
+    stall(() => {
+      theirs.tryAcquire();
+      stall(() => (heldMeanwhile = firstElsewhere.getAvailableTokens()));
+    }),
+  );
   const answer = allOf(first, mine)[verb]();
-  expect([answer.allowed ?? answer, first.stats().allowed, first.getAvailableTokens()]).toEqual([
-    false,
-    1,
-    5,
-  ]);
+  expect([answer.allowed ?? answer, heldMeanwhile, first.getAvailableTokens()]).toEqual([false, 4, 5]);
+  expect(first.stats().allowed).toBe(0);
 });
 
 test('a batch that a reset overtakes is still charged', () => {

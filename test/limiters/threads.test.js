@@ -24,7 +24,7 @@ describe.each([TokenBucket, LockedTokenBucket])('8 workers on one %o', (Kind) =>
     );
     expect(sum(results.map(({ taken }) => taken))).toBe(capacity);
     expect(sum(results.map(({ interleaved }) => interleaved))).toBeGreaterThan(0);
-    expect(bucket.stats()).toEqual({ allowed: capacity, denied: 8 });
+    expect(bucket.stats()).toEqual({ allowed: capacity, denied: 8, waiting: 0 });
   });
 
   test('keep the bound on the real clock, and reach 99% of it', async () => {
@@ -65,7 +65,7 @@ describe.each([TokenBucket, LockedTokenBucket])('8 workers on one %o', (Kind) =>
       },
       { kind, handle: bucket.share() },
     );
-    expect(bucket.stats()).toEqual({ allowed: 4_000_000, denied: 0 });
+    expect(bucket.stats()).toEqual({ allowed: 4_000_000, denied: 0, waiting: 0 });
   });
 });
 
@@ -105,7 +105,7 @@ test('200 workers that come and go leave memory bounded and the counts right', a
     for (let call = 0; call < 1000; call++) bucket.tryAcquire();
   };
   for (let wave = 0; wave < 25; wave++) await inWorkers(8, task, { handle });
-  expect(bucket.stats()).toEqual({ allowed: 150_000, denied: 50_000 });
+  expect(bucket.stats()).toEqual({ allowed: 150_000, denied: 50_000, waiting: 0 });
   expect(heapUsed() - before).toBeGreaterThan(0);
   expect(heapUsed() - before).toBeLessThan(10_000);
 });

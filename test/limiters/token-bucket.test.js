@@ -49,7 +49,7 @@ describe.each([TokenBucket, LockedTokenBucket])('%o', (Kind) => {
     bucket.consume(1);
     bucket.getAvailableTokens();
     expect(() => bucket.tryAcquire(-1)).toThrow();
-    expect(bucket.stats()).toEqual({ allowed: 2, denied: 1 });
+    expect(bucket.stats()).toEqual({ allowed: 2, denied: 1, waiting: 0 });
   });
 
   test('a handle and a clock work in the other build of the package', () => {
@@ -191,5 +191,5 @@ test('a million attaches leave memory bounded and the counts right', async () =>
     otherCopy.TokenBucket.attach(call % 1000 ? handle : structuredClone(handle)).tryAcquire();
   await collectGarbage();
   expect(process.memoryUsage().heapUsed - before).toBeLessThan(5e6);
-  expect(bucket.stats()).toEqual({ allowed: 1000, denied: 999_000 });
+  expect(bucket.stats()).toEqual({ allowed: 1000, denied: 999_000, waiting: 0 });
 });
