@@ -70,6 +70,8 @@ async function buildTypes() {
       input: Object.fromEntries(Object.entries(library).map(([name, file]) => [name, declarationOf(file)])),
       external: isExternal,
       plugins: [ownName, dts()],
+      // The plugin warns of every internal type. The package's tests check those that users must be able to name.
+      onwarn: (warning, warn) => warning.message.includes('private shared type') || warn(warning),
     });
     for (const extension of ['d.ts', 'd.cts']) {
       await bundle.write({ ...fileNames(extension), minifyInternalExports: false });

@@ -1,4 +1,4 @@
-// The package as users get it: packed, and unpacked outside the project with nothing but its dependencies.
+// The package as users get it: packed, and unpacked outside the project with no other package.
 import {
   cpSync,
   mkdirSync,
@@ -35,9 +35,7 @@ beforeAll(async () => {
   for (const path of [installed, join(app, 'node_modules/@types'), empty])
     mkdirSync(path, { recursive: true });
   await run('tar', ['-xzf', tarball, '--strip-components=1', '-C', installed]);
-  for (const name of [...Object.keys(manifest.dependencies), '@types/node']) {
-    symlinkSync(inProject(`node_modules/${name}`), join(app, 'node_modules', name));
-  }
+  symlinkSync(inProject('node_modules/@types/node'), join(app, 'node_modules/@types/node'));
 });
 
 afterAll(() => rmSync(folder, { recursive: true }));
@@ -89,13 +87,13 @@ test('the command runs on what it bundles, whose licences ship with it', async (
   expect(readFileSync(join(dist, 'cli.licenses.txt'), 'utf8')).toMatch(
     /papaparse.*Permission is hereby granted/s,
   );
-  expect(Object.keys(manifest.dependencies)).toEqual(['proxy-addr']);
+  expect(manifest.dependencies).toBeUndefined();
   expect(Object.keys(manifest.scripts).filter((name) => name.endsWith('install'))).toEqual([]);
 });
 
 test('it installs beside Fastify 4 and prom-client 14, and brings no peer with it', async () => {
   const project = join(folder, 'older');
-  const versions = { fastify: '4.29.0', 'prom-client': '14.2.0', 'proxy-addr': '2.0.8' };
+  const versions = { fastify: '4.29.0', 'prom-client': '14.2.0' };
   const dependencies = { 'atomic-bucket': `file:${tarball}` };
   for (const [name, version] of Object.entries(versions)) {
     mkdirSync(join(project, name), { recursive: true });
@@ -128,11 +126,20 @@ test('the types work from ESM and CJS, and refuse misuse', async () => {
   const program = `
     import { allOf, KeyedTokenBucket, LockedTokenBucket, Pacer, type SharedBucket, TokenBucket } from 'atomic-bucket';
     import { throttle } from 'atomic-bucket/stream';
+    import { rateLimit as forHttp } from 'atomic-bucket/http';
+    import { RedisTokenBucket } from 'atomic-bucket/redis';
+    import { rateLimit as forWeb } from 'atomic-bucket/web';
     const bucket = new TokenBucket({ capacity: 5, rate: 2, per: 'minute' });
     const table = KeyedTokenBucket.attach(new KeyedTokenBucket(5, 2).share());
     export const both: SharedBucket[] = [bucket, new LockedTokenBucket(5, 2)];
     export const allowed: boolean = allOf(bucket, table.forKey('a'), new Pacer({ rate: 1 })).tryAcquire([1, 2, 3]);
     throttle(allOf(bucket, table.forKey(1)));
+    // A library that emits declarations must be able to name the type of each of these.
+    export const joint = allOf(bucket, table.forKey('a'));
+    export const made = [table.forKey('a', [{ quota: 1, per: 'day' }]), table.stats(), bucket.share(), bucket.reserve()] as const;
+    export const remote = new RedisTokenBucket({ client: null as never, name: 'a', quota: 1, per: 1, whenUnavailable: 'deny' }).forKey('a');
+    export const listener = forHttp({ capacity: 1, rate: 1 }, () => {});
+    export const handler = forWeb({ capacity: 1, rate: 1, key: () => 'a' }, () => new Response());
     // @ts-expect-error
     TokenBucket.attach(table.share());
     // @ts-expect-error
@@ -141,7 +148,7 @@ test('the types work from ESM and CJS, and refuse misuse', async () => {
     new TokenBucket({ capacity: 5, rate: 2, per: 'week' });`;
   const files = ['typed.mts', 'typed.cts'];
   for (const file of files) writeFileSync(join(app, file), program);
-  const flags = ['--noEmit', '--strict', '--module', 'nodenext', '--types', 'node'];
+  const flags = ['--noEmit', '--declaration', '--strict', '--module', 'nodenext', '--types', 'node'];
   const { stdout } = await runNode([inProject('node_modules/typescript/bin/tsc'), ...flags, ...files], {
     cwd: app,
   }).catch((error) => error);

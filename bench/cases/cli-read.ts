@@ -14,10 +14,9 @@ export interface ReadResult {
   ms: number;
   peakBytes: number;
   lines: number;
-  denied: number;
 }
 
-type Counts = Pick<ReadResult, 'lines' | 'denied'>;
+type Counts = Pick<ReadResult, 'lines'>;
 
 /** Listens for lines, which is faster than iterating over them. */
 async function countLines(file: string): Promise<Counts> {
@@ -28,7 +27,7 @@ async function countLines(file: string): Promise<Counts> {
   let lines = 0;
   reader.on('line', () => lines++);
   await once(reader, 'close');
-  return { lines, denied: 0 };
+  return { lines };
 }
 
 /** Runs the built command in this process, loading included. */
@@ -39,8 +38,7 @@ async function replay(file: string, flags: string[]): Promise<Counts> {
   };
   process.argv.splice(2, Infinity, 'simulate', file, '--json', ...flags);
   await import(new URL('../../../dist/cli.js', import.meta.url).href);
-  const { offered, denied } = JSON.parse(output);
-  return { lines: offered, denied };
+  return { lines: JSON.parse(output).offered };
 }
 
 const { file, flags } = caseInput<ReadCase>();

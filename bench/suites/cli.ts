@@ -15,6 +15,8 @@ const BUSY: LogShape = { format: 'combined', perSecond: 2000, clients: 100_000 }
 const SHARED = ['--capacity', '300', '--rate', '1500'];
 const PER_CLIENT = ['--capacity', '20', '--rate', '5', '--by', 'client'];
 
+const LOG_FORMAT = '$remote_addr - $remote_user [$time_local] "$request" $status';
+
 const ACCESS_LOGS: Scenario[] = [
   ['combined, one bucket', BUSY, SHARED],
   ['combined, by client', BUSY, PER_CLIENT],
@@ -24,6 +26,7 @@ const ACCESS_LOGS: Scenario[] = [
 ];
 const OTHERS: Scenario[] = [
   ['combined, by path', BUSY, [...SHARED, '--by', 'path']],
+  ['combined, by client, --log-format', BUSY, [...PER_CLIENT, '--log-format', LOG_FORMAT]],
   ['combined, by client, --compare', BUSY, [...PER_CLIENT, '--compare']],
   ['JSON Lines, by client', { ...BUSY, format: 'jsonl' }, PER_CLIENT],
   ['CSV, by client', { ...BUSY, format: 'csv' }, PER_CLIENT],
@@ -82,15 +85,19 @@ const PARTS: Record<string, () => Promise<unknown>> = {
   async memory() {
     // New clients never stop coming, so anything kept for each key would show.
     const shape: LogShape = { ...BUSY, format: 'common', clients: 2 ** 32 };
-    const lengths = [LINES, 10 * LINES];
-    const runs = [];
-    for (const lines of lengths) {
-      runs.push(await withLog(shape, lines, (file) => read({ file, flags: PER_CLIENT }, lines)));
+    const scenarios: [name: string, lines: number, flags: string[]][] = [
+      ['5 a second', LINES, PER_CLIENT],
+      ['5 a second', 10 * LINES, PER_CLIENT],
+      ['5 a day, --compare', 3 * LINES, [...PER_CLIENT, '--per', 'day', '--compare']],
+    ];
+    const runs: ReadResult[] = [];
+    for (const [, lines, flags] of scenarios) {
+      runs.push(await withLog(shape, lines, (file) => read({ file, flags }, lines)));
     }
     printTable(
       'Memory, by client',
-      ['Lines', 'Denied', 'Seconds', 'Peak resident MB'],
-      runs.map(({ lines, denied, ms, peakBytes }) => [lines, denied, ms / 1000, peakBytes / 1e6]),
+      ['Limit', 'Lines', 'Seconds', 'Peak resident MB'],
+      runs.map(({ lines, ms, peakBytes }, at) => [scenarios[at][0], lines, ms / 1000, peakBytes / 1e6]),
     );
     const value = runs[1].peakBytes / runs[0].peakBytes;
     printTargets('Memory against length', [{ name: 'ten times the lines', value, atMost: 1.25 }]);

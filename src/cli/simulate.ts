@@ -5,7 +5,7 @@ import { checkUsage, UsageError } from './errors.js';
 import { openInput } from './input/open.js';
 import { readLog } from './input/read-log.js';
 import { playSpike, SPIKE_WINDOW_EDGE } from './input/spike.js';
-import { TIME_FORMATS } from './input/time-stamps.js';
+import { TIME_FORMATS } from './input/types.js';
 import { jsonReport } from './output/json-report.js';
 import { quote } from './output/text.js';
 import { textReport, unreadable } from './output/text-report.js';

@@ -2,11 +2,8 @@ import { quote } from '../output/text.js';
 import { DAY, HOUR, MILLISECOND, MINUTE, SECOND } from '../time-units.js';
 import { Dates } from './dates.js';
 import { Unreadable } from './problems.js';
+import type { TimeFormat } from './types.js';
 import { readNumber } from './values.js';
-
-/** The values of `--time-format`. */
-export const TIME_FORMATS = ['dmy', 'mdy', 's', 'ms', 'us', 'ns', 'serial'] as const;
-export type TimeFormat = (typeof TIME_FORMATS)[number];
 
 /** A Unix time since 1973 shows its unit by its size. */
 const UNITS = [

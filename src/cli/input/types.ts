@@ -1,4 +1,5 @@
-import type { TimeFormat } from './time-stamps.js';
+export const TIME_FORMATS = ['dmy', 'mdy', 's', 'ms', 'us', 'ns', 'serial'] as const;
+export type TimeFormat = (typeof TIME_FORMATS)[number];
 
 /** One request of a log. */
 export interface Request {

@@ -25,6 +25,8 @@ export function algorithmOf(rule: Rule, edge: number): Algorithm {
   const clock = new ManualClock();
   const length = rule.per * MILLISECOND;
   let now = rule.form === 'fixed' && edge > 0 ? (edge % length) - length : 0;
+  // A Pacer has no keys, so a leaky bucket is played as a token bucket that admits only when it is full.
+  const options = optionsOf(rule.form === 'pacer' ? { ...rule, form: 'bucket' } : rule);
   let limiter: KeyedTokenBucket | undefined;
   return {
     name: NAMES[rule.form],
@@ -32,8 +34,7 @@ export function algorithmOf(rule: Rule, edge: number): Algorithm {
       if (time > now) clock.advance((time - now) / MILLISECOND);
       now = time;
       // A limiter counts for 20 years from when it is made, so it cannot be made while the clock is in 1970.
-      limiter ??= new KeyedTokenBucket({ ...optionsOf(rule), clock, maxKeys: MAX_KEYS });
-      // A Pacer has no keys, so a leaky bucket is played as a token bucket that admits only when it is full.
+      limiter ??= new KeyedTokenBucket({ ...options, clock, maxKeys: MAX_KEYS });
       if (rule.form === 'pacer' && limiter.getAvailableTokens(key) < rule.capacity) return false;
       return limiter.tryAcquire(key, cost);
     },
