@@ -28,13 +28,16 @@ export { useArea } from './memory/area';
 export { claimCell, countCall, reportCounts } from './memory/cells';
 export { prepareHeap } from './memory/heap';
 export { clearTable } from './table/clear';
-export { prepareTable, tableBytes, useDirectory } from './table/directory';
+export { hasTable, prepareTable, tableBytes, useDirectory } from './table/directory';
+export { findKey } from './table/find';
 export {
   absorbText,
+  findHashed,
   findInteger,
-  findKey,
+  findShortText,
   findText,
+  fingerprintHigh,
+  fingerprintLow,
   integerFingerprint,
-  textFingerprint,
-} from './table/find';
+} from './table/keys';
 export { useWindow } from './window/fixed';

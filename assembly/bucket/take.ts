@@ -45,8 +45,32 @@ function swapSingle(due: i64): bool {
   return false;
 }
 
+/** Swaps lost closer together than this show that threads are calling flat out. */
+const CONTENTION_NS: i64 = 20000;
+/** About two microseconds. */
+const BACK_OFF_SPINS = 1500;
+
+let lastLossAt: i64 = 0;
+/** Storing the spin's result keeps the optimiser from removing it. */
+let spun: u32 = 1;
+
+/**
+ * Passing the word's cache line between cores costs more than a whole call. So under contention the loser
+ * stands aside briefly, and the winner makes many calls in a row.
+ */
+function backOff(): void {
+  const isContended = Now.time - lastLossAt < CONTENTION_NS;
+  lastLossAt = Now.time;
+  if (!isContended) return;
+  let value = spun;
+  for (let left = BACK_OFF_SPINS; left; left--) value = value * 1664525 + 1;
+  spun = value;
+  Found.word = atomic.load<i64>(Limit.limiter, WORD);
+}
+
 /** A lost swap shows the new word. The time in hand is older than that: good enough to admit with, not to deny. */
 function takeAgain(steps: i64): bool {
+  backOff();
   while (limitStands() && !mayBeFromReset() && dueAt(steps) <= Now.made) {
     if (swapSingle(dueAt(steps))) return true;
   }

@@ -5,6 +5,7 @@ import { BLOCKS_END } from '../layout';
 import { openRecord, Stored } from '../record/reader';
 import { HAS_BLOCK, has, isRecord } from '../record/word';
 import { confirmAbsence, findFingerprint, findKey } from '../table/find';
+import { joinHalves } from '../table/keys';
 
 /** The end of a key's block, or 0. It replaces all that is in `Found`. */
 function readBlockEnd(key: u64): i64 {
@@ -35,17 +36,19 @@ function findKeyBlock(key: u64): void {
   Found.header = header;
 }
 
-/** `key` is the key's fingerprint, and `identity` that of the text which tells its limits apart. */
+/** Takes the key's fingerprint, and as `identity` that of the text which tells its limits apart. */
 export function findOwn(
   limiter: usize,
   cell: usize,
-  key: u64,
+  keyLow: u32,
+  keyHigh: u32,
   identity: u64,
   form: i32,
   capacity: f64,
   ratePerMs: f64,
   perMs: f64,
 ): void {
+  const key = joinHalves(keyLow, keyHigh);
   findKey(limiter, cell, key + rotl(identity, 17));
   Found.keyBlockEnd = 0;
   // A pause writes the key's block and then the bucket. Reading them the other way round never shows the

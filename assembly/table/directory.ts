@@ -37,6 +37,10 @@ export function prepareTable(secret0: u64, secret1: u64, maxRefusalNodes: u32): 
   store<u64>(root, READY, HEADER);
 }
 
+export function hasTable(): bool {
+  return load<u32>(DIRECTORY) !== 0;
+}
+
 /** @inline */
 export function entryAt(prefix: u32): usize {
   return load<u32>(DIRECTORY) + (prefix << 2);

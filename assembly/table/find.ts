@@ -1,8 +1,7 @@
 // Finding a key's word. A lookup writes only to finish what another thread left half done.
 import { Found, KEY } from '../call';
-import { FLOOR, HEADER, KEYS, SECRET } from '../layout';
+import { FLOOR, HEADER, KEYS } from '../layout';
 import { findLimit } from '../limit';
-import { chainText, hashInteger, hashText } from '../thread/scratch';
 import { groupAt, guessHome, refreshGuess } from './directory';
 import {
   decode,
@@ -106,31 +105,8 @@ export function confirmAbsence(): bool {
   return sameKeys(Found.group, Found.header);
 }
 
-/** The fingerprint of the key whose text is in this thread's scratch memory. @inline */
-export function textFingerprint(bytes: u32, wide: bool): u64 {
-  return hashText(load<u64>(SECRET), load<u64>(SECRET, 8), bytes, wide);
-}
-
-/** @inline */
-export function integerFingerprint(key: f64): u64 {
-  return hashInteger(load<u64>(SECRET), load<u64>(SECRET, 8), key);
-}
-
-/** Hashes a piece of a long key, to be carried into the next. */
-export function absorbText(bytes: u32): void {
-  chainText(textFingerprint(bytes, true));
-}
-
 /** Comes before the clock is read: a word newer than the time would make a full bucket look empty. @inline */
 export function findKey(limiter: usize, cell: usize, fingerprint: u64): void {
   findLimit(limiter, cell);
   findFingerprint(fingerprint);
-}
-
-export function findText(limiter: usize, cell: usize, bytes: u32, wide: bool): void {
-  findKey(limiter, cell, textFingerprint(bytes, wide));
-}
-
-export function findInteger(limiter: usize, cell: usize, key: f64): void {
-  findKey(limiter, cell, integerFingerprint(key));
 }

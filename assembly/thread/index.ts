@@ -1,11 +1,8 @@
 // The part of the kernel with a memory to itself, one for each thread: key text, batches and results.
 // Scratch space in shared memory would be lost with every thread that dies.
 import { BATCH_FINGERPRINTS, BATCH_INTEGERS, RESULTS, TEXT } from '../contract';
-import { sipHash13 } from './siphash';
+import { hashInteger, sipHash13, WIDE_FORM } from './siphash';
 
-// Each form of key is hashed under its own secret, so equal bytes in two forms stay two keys.
-const WIDE_FORM: u64 = 1;
-const INTEGER_FORM: u64 = 2;
 const SAFE_DIGITS: u32 = 16;
 const ZERO: u32 = 48;
 
@@ -22,11 +19,6 @@ export function report(first: f64, second: f64, third: f64, fourth: f64): void {
 export function reportRest(fifth: f64, sixth: f64): void {
   store<f64>(RESULTS, fifth, 32);
   store<f64>(RESULTS, sixth, 40);
-}
-
-/** The number's bits are the one block: all have one length, so none needs padding. The key may be -0. @inline */
-export function hashInteger(secret0: u64, secret1: u64, key: f64): u64 {
-  return sipHash13(secret0, secret1 ^ INTEGER_FORM, 0, 0, reinterpret<u64>(abs(key)));
 }
 
 /** The word at `offset` of the text, cut to its first `bytes` bytes, which are fewer than 8. @inline */
@@ -60,7 +52,7 @@ export function hashText(secret0: u64, secret1: u64, bytes: u32, wide: bool): u6
   const earlier = chained;
   chained = 0;
   const last = partialWord(bytes & ~7, bytes & 7) | ((bytes as u64) << 56);
-  return sipHash13(secret0 ^ earlier, wide ? secret1 ^ WIDE_FORM : secret1, TEXT, bytes >> 3, last);
+  return sipHash13(secret0 ^ earlier, wide ? secret1 ^ WIDE_FORM : secret1, TEXT, 0, bytes >> 3, last);
 }
 
 export function chainText(hash: u64): void {

@@ -2,7 +2,6 @@
 
 export declare function report(first: f64, second: f64, third: f64, fourth: f64): void;
 export declare function reportRest(fifth: f64, sixth: f64): void;
-export declare function hashInteger(secret0: u64, secret1: u64, key: f64): u64;
 export declare function hashText(secret0: u64, secret1: u64, bytes: u32, wide: bool): u64;
 export declare function hashBatchIntegers(secret0: u64, secret1: u64, count: u32): void;
 export declare function chainText(hash: u64): void;

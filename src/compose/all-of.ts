@@ -88,8 +88,7 @@ abstract class Joint implements Limit, Chargeable {
   #describe(verdicts: Verdict[]): JointDecision {
     const { gates, mentions } = this.#members;
     const decision = jointDecision(gates, verdicts);
-    if (mentions.length > gates.length)
-      decision.limits = mentions.map(({ position }) => decision.limits[position]);
+    if (mentions !== undefined) decision.limits = mentions.map(({ position }) => decision.limits[position]);
     return decision;
   }
 
@@ -198,6 +197,6 @@ export function allOf(...limiters: SyncMember[]): AllOf;
 /** Joins limits, some of them in Redis, so that a call is charged to all of them or to none. */
 export function allOf(...limiters: Chargeable[]): AsyncAllOf;
 export function allOf(...limiters: unknown[]): AllOf | AsyncAllOf {
-  const members = new Members(limiters);
+  const members = Members.of(limiters);
   return isRemote(members.gates) ? new AsyncAllOf(members) : new AllOf(members);
 }

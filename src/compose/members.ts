@@ -13,6 +13,14 @@ function isSameBucket(one: Gate, other: Gate): boolean {
   );
 }
 
+function areDistinct(gates: readonly Gate[]): boolean {
+  for (let later = 1; later < gates.length; later++) {
+    for (let earlier = 0; earlier < later; earlier++)
+      if (isSameBucket(gates[earlier], gates[later])) return false;
+  }
+  return true;
+}
+
 /** A gate as it was given to `allOf`. A nested `allOf` gives several, and a bucket may be given twice. */
 interface Mention {
   /** Which argument of `allOf` it came from, and so which cost it takes. */
@@ -23,49 +31,68 @@ interface Mention {
   readonly times: number;
 }
 
+function chargeOf(limiter: unknown, argument: number): Charge {
+  if (isChargeable(limiter)) return limiter[CHARGE](1);
+  throw wrongType(
+    `limiter ${argument + 1}`,
+    "a TokenBucket, a Pacer, an allOf, or a table's forKey(key)",
+    limiter,
+  );
+}
+
 /** The gates behind the arguments of an `allOf`, and how a cost is shared out among them. */
 export class Members {
   /** No bucket is here twice. One that was given twice must have both costs at once. */
-  readonly gates: Gate[] = [];
-  readonly mentions: Mention[] = [];
-  readonly #arguments: number;
+  readonly gates: readonly Gate[];
+  /** It is left out in the usual case, in which each argument is one gate, since an `allOf` may be made for each call. */
+  readonly mentions: readonly Mention[] | undefined;
 
-  constructor(limiters: readonly unknown[]) {
+  private constructor(gates: readonly Gate[], mentions: readonly Mention[] | undefined) {
+    this.gates = gates;
+    this.mentions = mentions;
+  }
+
+  static of(limiters: readonly unknown[]): Members {
     if (limiters.length === 0) throw new TypeError('allOf needs at least one limiter');
-    this.#arguments = limiters.length;
+    const gates = new Array<Gate>(limiters.length);
     for (let argument = 0; argument < limiters.length; argument++) {
-      const limiter = limiters[argument];
-      if (!isChargeable(limiter)) {
-        const expected = "a TokenBucket, a Pacer, an allOf, or a table's forKey(key)";
-        throw wrongType(`limiter ${argument + 1}`, expected, limiter);
-      }
-      const { gates, costs } = limiter[CHARGE](1);
-      for (let index = 0; index < gates.length; index++) {
-        this.mentions.push({ argument, position: this.#positionOf(gates[index]), times: costs[index] });
-      }
+      const charge = chargeOf(limiters[argument], argument);
+      if (charge.gates.length > 1 || charge.costs[0] !== 1) return Members.#merging(limiters.map(chargeOf));
+      gates[argument] = charge.gates[0];
     }
+    return Members.ofGates(gates);
+  }
+
+  static ofGates(gates: readonly Gate[]): Members {
+    if (areDistinct(gates)) return new Members(gates, undefined);
+    return Members.#merging(gates.map((gate) => ({ gates: [gate], costs: [1] })));
+  }
+
+  static #merging(charges: readonly Charge[]): Members {
+    const gates: Gate[] = [];
+    const mentions = charges.flatMap((charge, argument) =>
+      charge.gates.map((gate, index) => {
+        const known = gates.findIndex((other) => isSameBucket(other, gate));
+        return { argument, position: known < 0 ? gates.push(gate) - 1 : known, times: charge.costs[index] };
+      }),
+    );
+    return new Members(gates, mentions);
   }
 
   charge(cost: Costs): Charge {
     const { gates, mentions } = this;
+    const given = mentions === undefined ? gates.length : mentions[mentions.length - 1].argument + 1;
     const isList = Array.isArray(cost);
-    if (isList && cost.length !== this.#arguments) {
-      throw outOfRange('cost', `one number, or one for each of the ${this.#arguments} limiters`, cost);
+    if (isList && cost.length !== given) {
+      throw outOfRange('cost', `one number, or one for each of the ${given} limiters`, cost);
     }
-    const costs: number[] = [];
-    for (let index = 0; index < mentions.length; index++) {
-      const { argument, position, times } = mentions[index];
-      const tokens = times * checkAmount('cost', isList ? cost[argument] : cost);
-      costs[position] = position < costs.length ? costs[position] + tokens : tokens;
+    const costs = new Array<number>(given);
+    for (let argument = 0; argument < given; argument++) {
+      costs[argument] = checkAmount('cost', isList ? cost[argument] : cost);
     }
-    return { gates, costs };
-  }
-
-  #positionOf(gate: Gate): number {
-    const { gates } = this;
-    for (let position = 0; position < gates.length; position++) {
-      if (isSameBucket(gates[position], gate)) return position;
-    }
-    return gates.push(gate) - 1;
+    if (mentions === undefined) return { gates, costs };
+    const merged = gates.map(() => 0);
+    for (const { argument, position, times } of mentions) merged[position] += times * costs[argument];
+    return { gates, costs: merged };
   }
 }

@@ -36,6 +36,7 @@ export class Core implements Host, Target {
   readonly maxQueue: number;
   readonly store = undefined;
   queues: Queues | undefined = undefined;
+  readonly isTable: boolean;
   /** Whether the limit is a token bucket, for which the kernel has a fast path. */
   readonly isPlain: boolean;
   /** Set if the limit is a fixed window. */
@@ -52,6 +53,7 @@ export class Core implements Host, Target {
     this.cell = place.region.claimCell(place.address);
     this.clock = clock;
     this.maxQueue = maxQueue;
+    this.isTable = this.kernel.hasTable() === 1;
     this.isPlain = rule.form === 'bucket';
     this.windows = rule.form === 'fixed' ? new Windows(rule) : undefined;
     this.#rule = rule;

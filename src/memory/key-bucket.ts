@@ -17,7 +17,7 @@ export class KeyBucket extends Bucket {
     const { gate } = this;
     const { kernel, address, cell, clock, isPlain } = gate.host;
     while (isPlain && gate.own === undefined) {
-      kernel.findKey(address, cell, gate.fingerprint as bigint);
+      kernel.findHashed(address, cell, gate.low, gate.high);
       const answer = kernel.takeKey(cost, clock.read());
       if (answer < RETRY) return answer === GRANTED;
       if (answer === NOT_PLAIN) break;
@@ -30,7 +30,7 @@ export class KeyBucket extends Bucket {
     const { gate } = this;
     const { kernel, address, cell, clock, isPlain } = gate.host;
     while (isPlain && gate.own === undefined) {
-      kernel.findKey(address, cell, gate.fingerprint as bigint);
+      kernel.findHashed(address, cell, gate.low, gate.high);
       const answer = kernel.consumeKey(cost, clock.read());
       if (answer < RETRY) return plainDecision(answer);
       if (answer === NOT_PLAIN) break;

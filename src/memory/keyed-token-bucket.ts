@@ -1,5 +1,6 @@
 import { COUNTS, GRANTED, NOT_PLAIN, RETRY, SHORT, TAKES } from '../../assembly/contract.js';
-import { type AllOf, allOf } from '../compose/all-of.js';
+import { AllOf } from '../compose/all-of.js';
+import { Members } from '../compose/members.js';
 import { checkAmount, checkInteger, checkKey, isAmount, outOfRange, wrongType } from '../core/checks.js';
 import { describeBucket, INSPECT } from '../core/describe.js';
 import { LIMIT_OPTIONS } from '../core/limit.js';
@@ -15,7 +16,7 @@ import type {
   WaitOptions,
 } from '../core/types.js';
 import { holdsIntegerKeys, takeMany } from '../kernel/batch.js';
-import { findKey, fingerprintOf } from '../kernel/keys.js';
+import { findKey } from '../kernel/keys.js';
 import { results } from '../kernel/modules.js';
 import { createTable, MOST_KEYS } from '../kernel/table.js';
 import type { Answer } from '../kernel/target.js';
@@ -100,16 +101,19 @@ export class KeyedTokenBucket implements Limit {
   /** The key under one limit of its own, or under several. */
   forKey(key: Key, limits?: LimitOptions | readonly LimitOptions[]): KeyBucket | AllOf;
   forKey(key: Key, limits?: LimitOptions | readonly LimitOptions[]): KeyBucket | AllOf {
-    const fingerprint = fingerprintOf(this.#core.kernel, checkKey(key));
-    if (!Array.isArray(limits)) return this.#bucket(key, fingerprint, limits as LimitOptions | undefined);
-    if (limits.length === 0) throw outOfRange('limits', 'at least one limit', limits);
-    // A hole in the list must not stand for the table's limit.
-    return allOf(...Array.from(limits, (limit) => this.#bucket(key, fingerprint, limit ?? null)));
+    checkKey(key);
+    if (Array.isArray(limits)) return this.#plan(key, limits);
+    const own = limits === undefined ? undefined : this.#ownLimits.parse(limits as LimitOptions);
+    return new KeyBucket(MemoryGate.forKey(this.#core, key, own));
   }
 
-  #bucket(key: Key, fingerprint: bigint, limit: LimitOptions | undefined): KeyBucket {
-    const own = limit === undefined ? undefined : this.#ownLimits.parse(limit);
-    return new KeyBucket(new MemoryGate(this.#core, key, fingerprint, own));
+  #plan(key: Key, limits: readonly LimitOptions[]): AllOf {
+    if (limits.length === 0) throw outOfRange('limits', 'at least one limit', limits);
+    const gates = new Array<MemoryGate>(limits.length);
+    gates[0] = MemoryGate.forKey(this.#core, key, this.#ownLimits.parse(limits[0]));
+    for (let index = 1; index < gates.length; index++)
+      gates[index] = gates[0].under(this.#ownLimits.parse(limits[index]));
+    return new AllOf(Members.ofGates(gates));
   }
 
   // The hot verbs go straight to the kernel, so that a call by key makes no object.
@@ -136,7 +140,7 @@ export class KeyedTokenBucket implements Limit {
       answer = decideFound(core, core.windows, cost, TAKES | COUNTS);
     } while (answer === RETRY);
     if (answer === SHORT && core.rule().blockMs > 0) {
-      new MemoryGate(core, key, fingerprintOf(core.kernel, key), undefined).blockOnRefusal();
+      MemoryGate.forKey(core, key, undefined).blockOnRefusal();
     }
     return answer === GRANTED;
   }

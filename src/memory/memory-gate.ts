@@ -23,6 +23,7 @@ import { outOfRange } from '../core/checks.js';
 import { type Adjustment, type Attempt, type Gate, PEEK, TURN_GRACE_MS } from '../core/gate.js';
 import type { Rule } from '../core/limit.js';
 import type { Key } from '../core/types.js';
+import { hashKey } from '../kernel/keys.js';
 import type { Answer } from '../kernel/target.js';
 import type { Windows } from '../kernel/windows.js';
 import type { Core } from './core.js';
@@ -64,15 +65,28 @@ function tooDeep(cost: number): RangeError {
 export class MemoryGate implements Gate {
   readonly host: Core;
   readonly key: Key;
-  /** The key's, so that it is hashed once. A single limiter has none. */
-  readonly fingerprint: bigint | undefined;
+  /** The halves of the key's fingerprint, so that it is hashed once. A single limiter has none. */
+  readonly low: number;
+  readonly high: number;
   readonly own: OwnLimit | undefined;
 
-  constructor(core: Core, key: Key, fingerprint: bigint | undefined, own: OwnLimit | undefined) {
+  constructor(core: Core, key: Key = '', low = 0, high = 0, own: OwnLimit | undefined = undefined) {
     this.host = core;
     this.key = key;
-    this.fingerprint = fingerprint;
+    this.low = low;
+    this.high = high;
     this.own = own;
+  }
+
+  static forKey(core: Core, key: Key, own: OwnLimit | undefined): MemoryGate {
+    const { kernel } = core;
+    hashKey(kernel, key);
+    return new MemoryGate(core, key, kernel.fingerprintLow(), kernel.fingerprintHigh(), own);
+  }
+
+  /** The same key under another limit: one of its own, or the table's. */
+  under(own: OwnLimit | undefined): MemoryGate {
+    return new MemoryGate(this.host, this.key, this.low, this.high, own);
   }
 
   get limitId(): string {
@@ -137,9 +151,9 @@ export class MemoryGate implements Gate {
     if (verb === 'refund' && this.rule().form === 'pacer') return true;
     // A block belongs to the key, and is kept with the key's bucket for the table's limit.
     const isOwn = this.own !== undefined;
-    if (isOwn && (verb === 'block' || verb === 'pause')) this.keyGate().adjust('block', amount);
+    if (isOwn && (verb === 'block' || verb === 'pause')) this.under(undefined).adjust('block', amount);
     const answer = isOwn && verb === 'block' ? GRANTED : this.apply(VERBS[verb], amount);
-    if (isOwn && verb === 'reset') this.keyGate().apply(UNBLOCK, 0);
+    if (isOwn && verb === 'reset') this.under(undefined).apply(UNBLOCK, 0);
     if (answer === TOO_DEEP) throw tooDeep(amount);
     if (answer !== NO_ROOM) return true;
     throw new RangeError(`The table has no room left to ${verb} this key. Raise maxKeys`);
@@ -160,11 +174,7 @@ export class MemoryGate implements Gate {
   /** Starts the limit's `blockMs`, and says whether the key is now blocked. */
   blockOnRefusal(): boolean {
     const { blockMs } = this.rule();
-    return blockMs > 0 && this.keyGate().apply(BLOCK_ON_REFUSAL, blockMs) === GRANTED;
-  }
-
-  private keyGate(): MemoryGate {
-    return new MemoryGate(this.host, this.key, this.fingerprint, undefined);
+    return blockMs > 0 && this.under(undefined).apply(BLOCK_ON_REFUSAL, blockMs) === GRANTED;
   }
 
   private apply(verb: number, amount: number): Answer {
@@ -182,13 +192,13 @@ export class MemoryGate implements Gate {
   }
 
   private find(): void {
-    const { fingerprint, own } = this;
-    const { kernel, address, cell } = this.host;
-    if (fingerprint === undefined) kernel.findSingle(address, cell);
-    else if (own === undefined) kernel.findKey(address, cell, fingerprint);
+    const { low, high, own } = this;
+    const { kernel, address, cell, isTable } = this.host;
+    if (!isTable) kernel.findSingle(address, cell);
+    else if (own === undefined) kernel.findHashed(address, cell, low, high);
     else {
       const { capacity, per } = own.rule;
-      kernel.findOwn(address, cell, fingerprint, own.fingerprint, own.form, capacity, own.ratePerMs, per);
+      kernel.findOwn(address, cell, low, high, own.fingerprint, own.form, capacity, own.ratePerMs, per);
     }
   }
 }

@@ -3,7 +3,7 @@ import { OWN_BUCKET } from '../../assembly/contract.js';
 import { checkOptions } from '../core/checks.js';
 import { identityOf, isQuota, LIMIT_OPTIONS, parseLimit, type Rule } from '../core/limit.js';
 import type { LimitOptions } from '../core/types.js';
-import { fingerprintOf } from '../kernel/keys.js';
+import { hashKey } from '../kernel/keys.js';
 import type { Kernel } from '../kernel/target.js';
 import { Windows } from '../kernel/windows.js';
 import { kernelForm } from './amounts.js';
@@ -99,7 +99,10 @@ export class OwnLimits {
     let identity = this.#identities.get(id);
     if (identity === undefined) {
       const windows = rule.form === 'fixed' ? new Windows(rule) : undefined;
-      identity = { id, fingerprint: fingerprintOf(this.#kernel, id), windows };
+      const kernel = this.#kernel;
+      hashKey(kernel, id);
+      const fingerprint = (BigInt(kernel.fingerprintHigh()) << 32n) | BigInt(kernel.fingerprintLow() >>> 0);
+      identity = { id, fingerprint, windows };
       if (this.#identities.size === MOST_IDENTITIES) this.#identities.clear();
       this.#identities.set(id, identity);
     }

@@ -42,7 +42,7 @@ export class Pacer extends MemoryLimiter {
   /** @internal */
   constructor(core: Core);
   constructor(options: PacerOptions | Core) {
-    super(new MemoryGate(options instanceof Core ? options : createCore(options), '', undefined, undefined));
+    super(new MemoryGate(options instanceof Core ? options : createCore(options)));
   }
 
   /** The pacer behind a handle from `share()`, on this thread. */

@@ -15,8 +15,7 @@ function createCore(options: TokenBucketOptions): Core {
   const settings = parseSettings(options);
   const { rule, tokens } = settings;
   const core = Core.create(settings);
-  if (isQuota(rule))
-    new MemoryGate(core, '', undefined, undefined).adjust('penalize', rule.capacity - tokens);
+  if (isQuota(rule)) new MemoryGate(core).adjust('penalize', rule.capacity - tokens);
   return core;
 }
 
@@ -32,7 +31,7 @@ export class TokenBucket extends Bucket implements SharedBucket {
   constructor(core: Core);
   constructor(...given: unknown[]) {
     const core = given[0] instanceof Core ? given[0] : createCore(gatherOptions(given));
-    super(new MemoryGate(core, '', undefined, undefined));
+    super(new MemoryGate(core));
     this.#core = core;
   }
 
