@@ -19,7 +19,7 @@ import Koa from 'koa';
 import proxyAddr from 'proxy-addr';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { clientFinder } from '../../src/adapters/http/trust-proxy.ts';
-import { captureWarnings, eventually, fields, listen, send, statuses } from './support/client.js';
+import { captureWarnings, eventually, fields, listen, send, standings, statuses } from './support/client.js';
 import { slow } from './support/limiters.js';
 
 const echoKey = (request, response) => response.end(request.rateLimit.key);

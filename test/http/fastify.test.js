@@ -101,7 +101,8 @@ test("a child's registration has an app.rateLimiter of its own", async () => {
   const app = await Fastify().register(rateLimit, slow(9));
   let inner;
   await app.register(async (child) => {
-    inner = (await child.register(rateLimit, slow(3))).rateLimiter;
+    await child.register(rateLimit, slow(3));
+    inner = child.rateLimiter;
   });
   expect([app.rateLimiter.capacity, inner.capacity]).toEqual([9, 3]);
 });

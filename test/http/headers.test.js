@@ -1,11 +1,14 @@
 import { allOf, KeyedTokenBucket, ManualClock, Pacer, TokenBucket } from 'atomic-bucket';
 import { rateLimit } from 'atomic-bucket/web';
 import fc from 'fast-check';
-import { expect, test } from 'vitest';
+import { beforeEach, expect, test } from 'vitest';
 import { policyOf } from '../../src/adapters/http/policy.ts';
 import { parseLimit } from '../../src/core/limit.ts';
-import { fields, standings } from './support/client.js';
+import { captureWarnings, fields, standings } from './support/client.js';
 import { DAY, HOUR } from './support/limiters.js';
+
+// Many of these tests make a middleware for one request, which is what the package warns of.
+beforeEach(() => void captureWarnings());
 
 const seeded = { seed: 5, numRuns: 300 };
 const between = (min, max) => fc.double({ min, max, noNaN: true });

@@ -14,6 +14,7 @@ import { rateLimit as forWeb } from 'atomic-bucket/web';
 import express from 'express';
 import Fastify from 'fastify';
 import { Hono } from 'hono';
+import { timeout } from 'hono/timeout';
 import Koa from 'koa';
 import { describe, expect, test, vi } from 'vitest';
 import { captureWarnings, eventually, listen, send, standings, statuses } from './support/client.js';
@@ -41,6 +42,14 @@ describe('rateLimit called inside a handler', () => {
     const warnings = captureWarnings();
     await statuses(await listen(await servers[name]()), 4);
     expect(warnings).toEqual([expect.stringContaining('called inside a request handler')]);
+  });
+
+  test('gives none for the limits of Fastify routes, which may be made by their first request', async () => {
+    const warnings = captureWarnings();
+    const app = Fastify().register(forFastify);
+    for (const url of ['/a', '/b']) app.get(url, { config: { rateLimit: slow(1) } }, () => 'ok');
+    for (const url of ['/a', '/b']) expect((await app.inject(url)).statusCode).toBe(200);
+    expect(warnings).toEqual([]);
   });
 
   test('gives none if its limiter lasts, or if it is kept for later requests', async () => {
@@ -71,8 +80,21 @@ describe.each(frameworksBut('node:http', 'web'))('$name', ({ serve }) => {
   });
 });
 
-// The server of a web handler owns the socket.
-describe.each(frameworksBut('web'))('$name', ({ serve }) => {
+test("Hono's timeout may answer while the key is sought", async () => {
+  let findKey;
+  const key = () =>
+    new Promise((resolve) => {
+      findKey = resolve;
+    });
+  const [handler, onError] = [vi.fn(), vi.fn((error) => error.getResponse())];
+  const app = new Hono().use(timeout(1), forHono({ ...slow(1), key }), handler).onError(onError);
+  expect(await statuses(await listen(createAdaptorServer(app)), 1)).toEqual([504]);
+  await setImmediate(findKey('ann'));
+  expect([handler.mock.calls.length, onError.mock.calls.length]).toEqual([0, 1]);
+});
+
+// Hono's apps and web handlers answer by returning a response, and never write to Node's own.
+describe.each(frameworksBut('Hono', 'web'))('$name', ({ serve }) => {
   /** Answers 503 to the server's next request, as a timeout would. */
   function timeOutNext(server) {
     const arrived = once(server, 'request');
@@ -103,7 +125,10 @@ describe.each(frameworksBut('web'))('$name', ({ serve }) => {
     response.writeHead(503).end();
     expect([(await reply).status, errors, handled]).toEqual([503, [], []]);
   });
+});
 
+// The server of a web handler owns the socket.
+describe.each(frameworksBut('web'))('$name', ({ serve }) => {
   test.each([{}, { key: (_, address) => address }, { deny: ['192.0.2.1'] }])(
     'a client that sends and resets is dropped quietly (%j)',
     async (options) => {

@@ -63,6 +63,7 @@ describe.skipIf(!isInstalled('redis-server') && !process.env.CI)('with Redis', (
     "with Redis away under 'deny', maxWaitMs %d refuses at once",
     async (maxWaitMs) => {
       const { client, limiter } = await open({ whenUnavailable: 'deny' });
+      await limiter.peek(1);
       await client.quit();
       const registry = new Registry();
       collectMetrics(registry, { api: limiter });

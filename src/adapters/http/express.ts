@@ -7,7 +7,7 @@ import { nodeHeaders, overtrusted, untrusted } from './proxy-warning.js';
 import { checkAdapterOptions } from './settings.js';
 import type { HasLimiter, RateLimitInfo, ReplyOptions, WithLimit } from './types.js';
 
-export type { RateLimitInfo };
+export type * from './types.js';
 
 /** The options of `rateLimit` for Express. */
 export type RateLimitOptions = WithLimit<ReplyOptions<Request, Response>>;
@@ -44,11 +44,11 @@ const express: Framework<Request, Response> = {
  * @example
  * app.use(rateLimit({ capacity: 100, rate: 10 }));
  */
-export function rateLimit<Given extends RateLimitOptions['limiter'] = undefined>(
+export function rateLimit<Given = unknown>(
   options: RateLimitOptions & { limiter?: Given },
 ): RequestHandler & HasLimiter<Given> {
   checkAdapterOptions(options);
-  const guard = createGuard(express, options, new WeakSet());
+  const guard = createGuard(express, options, { counted: new WeakSet() });
   return withLimiter<RequestHandler, HasLimiter<Given>>(function rateLimit(request, response, next) {
     runGuard(guard, request, response, next, next);
   }, guard);

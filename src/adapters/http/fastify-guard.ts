@@ -3,7 +3,7 @@ import { outOfRange } from '../../core/checks.js';
 import { after, type MaybeAsync } from '../../core/maybe-async.js';
 import { nodeConnection } from './connection.js';
 import type { Framework } from './framework.js';
-import { createGuard, type Guard } from './guard.js';
+import { createGuard, type Guard, type Mounting } from './guard.js';
 import { progressOf, sendUnlessAnswered } from './node-reply.js';
 import { nodeHeaders, overtrusted, untrusted } from './proxy-warning.js';
 import { checkAdapterOptions } from './settings.js';
@@ -78,9 +78,12 @@ const fastify: Framework<FastifyRequest, FastifyReply> = {
   reportLate: (err, request) => request.log.error({ err }, 'rateLimit failed after the reply was sent'),
 };
 
-export function createHookedGuard(options: RateLimitOptions, counted?: WeakSet<FastifyRequest>): HookedGuard {
+export function createHookedGuard(
+  options: RateLimitOptions,
+  mounting?: Mounting<FastifyRequest>,
+): HookedGuard {
   checkAdapterOptions(options, ['hook']);
   const { hook = 'onRequest' } = options;
   if (!HOOKS.includes(hook)) throw outOfRange('hook', `one of ${HOOKS.join(', ')}`, hook);
-  return { hook, ...createGuard(fastify, options, counted) };
+  return { hook, ...createGuard(fastify, options, mounting) };
 }

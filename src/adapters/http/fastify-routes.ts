@@ -33,15 +33,17 @@ export function inherit(plugin: RateLimitOptions, own: RateLimitOptions): RateLi
   return own.limiter === undefined ? { ...shared, clock, maxKeys, ...own } : { ...shared, ...own };
 }
 
+/** A dry run may stand beside the plugin that it is to replace, and leaves that one's settings alone. */
+function withoutPeerOptions(given: RateLimitOptions): RateLimitOptions[] {
+  checkAdapterOptions(given, ['hook', ...PEER_OPTIONS]);
+  return hasLimit(given) ? [omit(given, PEER_OPTIONS)] : [];
+}
+
 function guardsOf(plugin: RateLimitOptions, limits: RouteLimits): HookedGuard[] {
-  return [limits].flat().flatMap((given) => {
-    // A dry run may stand beside the plugin that it is to replace, and leaves that one's settings alone.
-    if ((given?.dryRun ?? plugin.dryRun) !== true)
-      return createHookedGuard(inherit(plugin, given), new WeakSet());
-    checkAdapterOptions(given, ['hook', ...PEER_OPTIONS]);
-    const own = omit(given, PEER_OPTIONS);
-    return hasLimit(own) ? createHookedGuard(inherit(plugin, own), new WeakSet()) : [];
-  });
+  return [limits]
+    .flat()
+    .flatMap((given) => ((given?.dryRun ?? plugin.dryRun) === true ? withoutPeerOptions(given) : [given]))
+    .map((own) => createHookedGuard(inherit(plugin, own), { counted: new WeakSet(), isKept: true }));
 }
 
 /** Gives the guards of a route's own limits, making them once. */

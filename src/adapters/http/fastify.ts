@@ -18,7 +18,8 @@ import { runGuard, withLimiter } from './guard.js';
 import { checkAdapterOptions } from './settings.js';
 import type { HasLimiter, RateLimitInfo, WithLimit } from './types.js';
 
-export type { RateLimitInfo, RateLimitOptions };
+export type * from './types.js';
+export type { RateLimitOptions };
 
 /** Charges a request. Resolves to `true` if it may go on, and to `false` once the refusal has been sent. */
 export type RateLimitCheck = (request: FastifyRequest, reply: FastifyReply) => Promise<boolean>;
@@ -28,7 +29,7 @@ declare module 'fastify' {
     /** The plugin's keyed limiter, if it has one, for `peek`, `reset` and `block`. */
     rateLimiter: KeyedTokenBucket;
     /** Makes a limit that a handler applies itself. It takes the plugin's options as a route's limit does. */
-    rateLimitCheck<Given extends RateLimitOptions['limiter'] = undefined>(
+    rateLimitCheck<Given = unknown>(
       options: WithLimit<Omit<RateLimitOptions, 'hook'>> & { limiter?: Given },
     ): RateLimitCheck & HasLimiter<Given>;
   }
@@ -91,7 +92,7 @@ function decorate(app: FastifyInstance, options: RateLimitOptions, own: HookedGu
   }
   if (!Object.hasOwn(app, 'rateLimitCheck')) {
     const make = (limit: RateLimitOptions): RateLimitCheck => createCheck(inherit(options, limit));
-    app.decorate('rateLimitCheck', make as FastifyInstance['rateLimitCheck']);
+    app.decorate<unknown>('rateLimitCheck', make);
   }
 }
 
@@ -104,8 +105,8 @@ function denyingGuard(options: RateLimitOptions): HookedGuard {
 async function plugin(app: FastifyInstance, options: RateLimitOptions): Promise<void> {
   checkAdapterOptions(options, ['hook']);
   const counted = countedBy.get(options) ?? new WeakSet();
-  countedBy.set(options, counted);
-  const limiting = hasLimit(options) ? createHookedGuard(options, counted) : undefined;
+  countedBy.set(options, { counted });
+  const limiting = hasLimit(options) ? createHookedGuard(options, { counted }) : undefined;
   const denyOnly = limiting && options.deny === undefined ? [] : [denyingGuard(options)];
   const own = limiting ? [limiting] : denyOnly;
   const routeGuards = routeGuardMaker(options);

@@ -28,11 +28,18 @@ const FORBIDDEN = 403;
 /** What nginx logs for a client that hung up. */
 const CLIENT_CLOSED = 499;
 
-/** `counted` is for a guard that can be mounted twice on one path. It holds the requests that were charged. */
+/** How an adapter puts a guard into an app. */
+export interface Mounting<Request extends object> {
+  /** For a guard that can be mounted twice on one path: the requests that it has charged. */
+  counted?: WeakSet<Request>;
+  /** Set if the adapter makes the guard during a request, and keeps it. */
+  isKept?: boolean;
+}
+
 export function createGuard<Request extends object, Reply>(
   framework: Framework<Request, Reply>,
   options: ReplyOptions<Request, Reply>,
-  counted?: WeakSet<Request>,
+  { counted, isKept }: Mounting<Request> = {},
 ): Guard<Request, Reply> {
   const { onLimited, onDecision } = options;
   const writeHeaders = headerWriter(framework, options.headers, options.name);
@@ -40,7 +47,8 @@ export function createGuard<Request extends object, Reply>(
   const { table, allow, deny, ipv6Prefix, maxWaitMs, statusCode, dryRun } = settings;
   const settleLater = settler(framework, options);
   const watchProxy = proxyWatcher(framework.proxy, options.key !== undefined);
-  const watchRemade = table !== undefined && options.store === undefined ? remadeWatcher() : undefined;
+  const mayBeRemade = table !== undefined && options.store === undefined && !isKept;
+  const watchRemade = mayBeRemade ? remadeWatcher() : undefined;
   const warnOfObserver = warnOfFirstError('onDecision failed');
   const warnOfDryRun = warnOfFirstError('rateLimit failed, and dryRun let the request through');
 

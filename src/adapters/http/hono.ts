@@ -20,7 +20,7 @@ import type {
   WithLimit,
 } from './types.js';
 
-export type { RateLimitInfo };
+export type * from './types.js';
 
 interface HonoOptions extends CommonOptions<Context>, SettleOptions<[c: Context]>, ProxyOptions {
   /** Gives the client's address. Default: the socket's, on Node, Bun and Deno. */
@@ -118,7 +118,7 @@ function hono({ address, trustProxy }: HonoOptions): Framework<Context, Context>
  * @example
  * app.use(rateLimit({ capacity: 100, rate: 10 }));
  */
-export function rateLimit<Given extends RateLimitOptions['limiter'] = undefined>(
+export function rateLimit<Given = unknown>(
   options: RateLimitOptions & { limiter?: Given },
 ): MiddlewareHandler & HasLimiter<Given> {
   checkAdapterOptions(options, ['trustProxy', 'address']);
@@ -128,7 +128,7 @@ export function rateLimit<Given extends RateLimitOptions['limiter'] = undefined>
   const guard = createGuard(
     hono(options),
     { ...options, onLimited: onLimited && ((c, _reply, info) => onLimited(c, info)) },
-    new WeakSet(),
+    { counted: new WeakSet() },
   );
   return withLimiter<MiddlewareHandler, HasLimiter<Given>>(function rateLimit(c, next) {
     // Hono awaits whatever a middleware returns, so a refusal needs no promise.

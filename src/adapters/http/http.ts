@@ -11,7 +11,7 @@ import { clientFinder } from './trust-proxy.js';
 import type { HasLimiter, ProxyOptions, RateLimitInfo, ReplyOptions, WithLimit } from './types.js';
 
 export { clientKey } from './address.js';
-export type { RateLimitInfo };
+export type * from './types.js';
 
 /** A request as the wrapped handler sees it. */
 export type LimitedRequest<Request = IncomingMessage> = Request & {
@@ -63,7 +63,7 @@ function nodeFramework(trustProxy: ProxyOptions['trustProxy']): Framework<Limite
 export function rateLimit<
   Request extends IncomingMessage | Http2ServerRequest = IncomingMessage,
   Response extends ServerResponse | Http2ServerResponse = ServerResponse,
-  Given extends RateLimitOptions<Request, Response>['limiter'] = undefined,
+  Given = unknown,
 >(
   options: RateLimitOptions<Request, Response> & { limiter?: Given },
   handler: (request: LimitedRequest<Request>, response: Response) => unknown,

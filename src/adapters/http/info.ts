@@ -4,8 +4,12 @@ import type { Gate, Verdict } from '../../core/gate.js';
 import type { Key } from '../../core/types.js';
 import type { RateLimitInfo } from './types.js';
 
-/** The whole tokens that a client can spend now. A blocked key keeps its tokens, but cannot spend them. */
+/**
+ * The whole tokens that a client can spend now. A blocked key keeps its tokens, but cannot spend them. A pacer
+ * admits any cost, which shows as endless tokens, but it never has any to spare.
+ */
 export function spendable({ allowed, reason, remaining }: Verdict): number {
+  if (remaining === Infinity) return 0;
   return allowed || reason === 'short' || reason === 'never' ? remaining : 0;
 }
 

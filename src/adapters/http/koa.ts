@@ -9,7 +9,7 @@ import { nodeHeaders, overtrusted, untrusted } from './proxy-warning.js';
 import { checkAdapterOptions } from './settings.js';
 import type { CommonOptions, HasLimiter, RateLimitInfo, SettleOptions, WithLimit } from './types.js';
 
-export type { RateLimitInfo };
+export type * from './types.js';
 
 interface KoaOptions extends CommonOptions<Context>, SettleOptions<[ctx: Context]> {
   /** Sets the reply to a limited request. The status and the headers are already set. */
@@ -83,7 +83,7 @@ const koa: Framework<Context, Context> = {
  * @example
  * app.use(rateLimit({ capacity: 100, rate: 10 }));
  */
-export function rateLimit<Given extends RateLimitOptions['limiter'] = undefined>(
+export function rateLimit<Given = unknown>(
   options: RateLimitOptions & { limiter?: Given },
 ): Middleware & HasLimiter<Given> {
   checkAdapterOptions(options);
@@ -91,7 +91,7 @@ export function rateLimit<Given extends RateLimitOptions['limiter'] = undefined>
   const guard = createGuard(
     koa,
     { ...options, onLimited: onLimited && ((ctx, _reply, info) => onLimited(ctx, info)) },
-    new WeakSet(),
+    { counted: new WeakSet() },
   );
   return withLimiter<Middleware, HasLimiter<Given>>(function rateLimit(ctx, next) {
     return after(guard.judge(ctx, ctx), (admitted) => (admitted ? next() : undefined));

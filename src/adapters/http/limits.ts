@@ -1,5 +1,5 @@
 // Turning the options that name a limit into the gates that a request is charged to.
-import { allOf, KeyedTokenBucket, type KeyedTokenBucketOptions, type Limiter } from 'atomic-bucket';
+import { type AllOf, allOf, KeyedTokenBucket, type KeyedTokenBucketOptions } from 'atomic-bucket';
 import { show, wrongType } from '../../core/checks.js';
 import { CHARGE, type Charge, type Chargeable, isChargeable } from '../../core/gate.js';
 import { LIMIT_OPTIONS } from '../../core/limit.js';
@@ -98,7 +98,7 @@ export function chargeOf(
  * This view of it turns those two to the limit that they do. The limiter may be the user's, so it is not changed.
  */
 export function underLimits(limiter: KeyedLimiter, limits: Limits): KeyedLimiter {
-  const bucket = (key: Key): Limiter => bucketOf(limiter, key, limits) as Limiter;
+  const bucket = (key: Key) => bucketOf(limiter, key, limits) as Chargeable & Pick<AllOf, 'peek' | 'reset'>;
   const overrides: Record<string | symbol, unknown> = {
     __proto__: null,
     peek: (key: Key, cost?: number) => bucket(key).peek(cost),

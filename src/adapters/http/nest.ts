@@ -6,6 +6,8 @@ import { adjust, decide } from '../../waiting/verbs.js';
 import { chargeOf, isKeyed, UNUSED_LIMIT } from './limits.js';
 import type { KeyedLimiter } from './types.js';
 
+export type { KeyedLimiter };
+
 /** What `@nestjs/throttler` asks of a hit. Times are in seconds. */
 export interface ThrottlerRecord {
   /** The hits in the window, with this one. */

@@ -3,6 +3,8 @@ import type { Chargeable } from '../../core/gate.js';
 import type { MaybeAsync } from '../../core/maybe-async.js';
 import type { Costs, Decision, Key, LimitDecision, LimitOptions } from '../../core/types.js';
 
+export type { MaybeAsync };
+
 /** A limiter with a bucket for each key: a `KeyedTokenBucket` or a `RedisTokenBucket`. */
 export interface KeyedLimiter {
   /** The bucket of a key, under the limiter's limit or under one of the key's own. */
@@ -107,9 +109,9 @@ export interface ProxyOptions {
 export type WithLimit<Options> = Options & (LimitOptions | { limit: unknown } | { limiter: unknown });
 
 /** A middleware's `limiter` property, given the type of its `limiter` option. */
-export interface HasLimiter<Given = undefined> {
+export interface HasLimiter<Given = unknown> {
   /** The keyed limiter that requests are charged to, for `peek`, `reset` and `block`. */
-  readonly limiter: [Given] extends [undefined]
+  readonly limiter: undefined extends Given
     ? KeyedTokenBucket
     : Given extends KeyedLimiter
       ? Given

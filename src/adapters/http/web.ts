@@ -17,7 +17,7 @@ import type {
   WithLimit,
 } from './types.js';
 
-export type { RateLimitInfo };
+export type * from './types.js';
 
 declare global {
   interface Request {
@@ -191,7 +191,7 @@ export function rateLimit<
   First extends RequestSource = Request,
   Rest extends unknown[] = [],
   Result extends Response | undefined = Response,
-  Given extends RateLimitOptions<[First, ...Rest]>['limiter'] = undefined,
+  Given = unknown,
 >(
   options: RateLimitOptions<[First, ...Rest]> & { limiter?: Given },
   handler: (first: First, ...rest: Rest) => MaybeAsync<Result>,
