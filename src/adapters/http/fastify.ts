@@ -105,7 +105,7 @@ function denyingGuard(options: RateLimitOptions): HookedGuard {
 async function plugin(app: FastifyInstance, options: RateLimitOptions): Promise<void> {
   checkAdapterOptions(options, ['hook']);
   const counted = countedBy.get(options) ?? new WeakSet();
-  countedBy.set(options, { counted });
+  countedBy.set(options, counted);
   const limiting = hasLimit(options) ? createHookedGuard(options, { counted }) : undefined;
   const denyOnly = limiting && options.deny === undefined ? [] : [denyingGuard(options)];
   const own = limiting ? [limiting] : denyOnly;
