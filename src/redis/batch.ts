@@ -6,6 +6,9 @@ import { Names } from './names.js';
 import { type Call, FIRST_READING, type Part, type Reading, type Reply, readingAt } from './protocol.js';
 import type { Moment } from './scale.js';
 
+/** A call may have many keys, and a script can hand only so many to one command. */
+const MOST_KEYS = 1024;
+
 /** Whether the script's short cut can serve the call. */
 function isPlainTake({ verb, parts, attempt }: Call): boolean {
   const { scale, cost, most } = parts[0];
@@ -74,11 +77,19 @@ export class Batch {
   readonly calls: Call[] = [];
   /** When it was first left waiting behind other batches. */
   heldSince: number | undefined = undefined;
+  /** Whether it was sent when nothing else was in flight or waiting. */
+  wasAlone = false;
+  readonly #mostCalls: number;
   #readings = 0;
 
-  constructor(shard: number, mixed: boolean) {
+  constructor(shard: number, mixed: boolean, mostCalls: number) {
     this.shard = shard;
     this.mixed = mixed;
+    this.#mostCalls = mostCalls;
+  }
+
+  get isFull(): boolean {
+    return this.calls.length === this.#mostCalls || this.keys.length >= MOST_KEYS;
   }
 
   add(call: Call, names: Names): void {
@@ -127,6 +138,10 @@ export class Batch {
         call.settle(readings);
       }
     }
+    // A finished batch often stays reachable from the old generation until the next full collection.
+    // Emptying it keeps its calls from being promoted too, which would double the cost of collecting.
+    this.calls.length = 0;
+    this.keys.length = 0;
   }
 
   fail(error: Error): void {

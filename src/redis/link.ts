@@ -13,8 +13,8 @@ import { Sender } from './sender.js';
 
 /** The most calls in one script run, so that none holds the server for long. */
 const BATCH_CALLS = 64;
-/** A call may have many keys, and a script can hand only so many to one command. */
-const BATCH_KEYS = 1024;
+/** With fewer calls than this, two script runs would cost more than they gain. */
+const LEAST_CALLS_TO_HALVE = 12;
 /** The calls that an idle server is given at once, to work on while the rest are gathered and written. */
 const HEAD_START = 2 * BATCH_CALLS;
 /** A connection takes up to this many round trips: TCP, TLS, the login and a check that the server is ready. */
@@ -40,6 +40,7 @@ export class Link {
   /** The batch that is taking calls, for each shard. */
   readonly #open: (Batch | undefined)[] = [];
   #queue: Batch[] = [];
+  #nextBatchSize = BATCH_CALLS;
   #inFlight = 0;
   #flushPlanned = false;
   /** Whether the last thing that happened was a reply. */
@@ -103,8 +104,9 @@ export class Link {
 
   #batchFor(shard: number): Batch {
     let batch = this.#open[shard];
-    if (batch === undefined || batch.calls.length === BATCH_CALLS || batch.keys.length >= BATCH_KEYS) {
-      batch = new Batch(shard, !this.#bySlot);
+    if (batch === undefined || batch.isFull) {
+      batch = new Batch(shard, !this.#bySlot, this.#nextBatchSize);
+      this.#nextBatchSize = BATCH_CALLS;
       this.#open[shard] = batch;
       this.#queue.push(batch);
       this.#planFlush();
@@ -158,6 +160,7 @@ export class Link {
       if (this.#open[batch.shard] === batch) this.#open[batch.shard] = undefined;
       const obstacle = this.#health.obstacle(batch.shard, now);
       if (obstacle === undefined) {
+        batch.wasAlone = this.#inFlight === 0 && queue.length === 1;
         this.#inFlight += batch.calls.length;
         this.#sender.send(batch, now);
       } else {
@@ -189,6 +192,11 @@ export class Link {
     this.#isAnswering = Array.isArray(outcome);
     if (this.#queue.length > 0) this.#planFlush();
     if (Array.isArray(outcome)) {
+      // Callers in a loop come back together. As one batch they would keep this process and Redis waiting for
+      // each other in turn, and as two they keep both busy.
+      if (this.#inFlight === 0 && batch.mixed && batch.calls.length >= LEAST_CALLS_TO_HALVE && batch.wasAlone) {
+        this.#nextBatchSize = Math.ceil(batch.calls.length / 2);
+      }
       this.#health.succeeded(batch.shard, Number(outcome[1]) === WROTE);
       this.onAnswer?.(batch.shard);
       batch.answer(outcome, this.#onUnreadable);

@@ -33,6 +33,10 @@ end
 
 -- Turns a level that was counted in steps of 10^-exponent of a token into the gate's steps. Returns the factor.
 function bucket.convert(gate, exponent)
+  if exponent == gate.exponent then
+    bucket.add(gate, 0)
+    return 1
+  end
   local up, down = 10 ^ max(gate.exponent - exponent, 0), 10 ^ max(exponent - gate.exponent, 0)
   local whole = math.floor(gate.steps * up / down)
   local rest = (gate.steps * up - whole * down + gate.fraction * up) / down

@@ -3,8 +3,8 @@
 -- A gate is one limit on one key. It arrives with the limit's amounts, and its form adds the state to it.
 -- A form is a module with the functions load, save, available, take, penalize, refund, undo, fill and report.
 local decide = require('decide')
-local holds = require('holds')
 local records = require('record')
+local now = require('batch').now
 
 local calls = {}
 
@@ -12,14 +12,9 @@ local calls = {}
 local function load_gates(call, first_key)
   local gates, late = call.gates, call.claim and call.claim.late or 0
   for index = 1, #gates do
-    local gate, previous = gates[index], gates[gates[index].same_key_as]
-    if previous then
-      gate.record = previous.record
-    else
-      gate.record = records.load(first_key + gate.key)
-    end
-    gate.status, gate.taken, gate.turn = ALLOWED, 0, nil
-    if not (gate.record and gate.form.load(gate, late)) then
+    local gate = gates[index]
+    gate.status, gate.taken, gate.turn = ALLOWED, 0, false
+    if gate.key and not records.load(gate.record, first_key + gate.key) or not gate.form.load(gate, late) then
       return false
     end
   end
@@ -28,7 +23,7 @@ end
 
 local function report(gate)
   local amount, detail, third, fourth = gate.form.report(gate, gate.taken > 0 and 0 or gate.cost)
-  local blocked_for = holds.blocked_for(gate.record)
+  local blocked_for = (gate.record.ends[BLOCK_ID] or now) - now
   if gate.most then
     fourth = gate.taken
   end
@@ -51,9 +46,12 @@ local function run_one(call, first_key, reply, size)
     require('adjust')[call.verb](gates[1], call)
   end
   for index = 1, #gates do
+    local gate = gates[index]
     if is_readable then
-      records.save(gates[index].record)
-      reply[size + 1], reply[size + 2] = report(gates[index])
+      if gate.record.is_changed then
+        records.save(gate.record)
+      end
+      reply[size + 1], reply[size + 2] = report(gate)
     else
       reply[size + 1], reply[size + 2] = 0, { 0, 0, 0, UNREADABLE, 0, 0 }
     end
@@ -66,7 +64,8 @@ end
 function calls.run(call, first_key, reply, size)
   for _, gate in ipairs(call.gates) do
     gate.form = require(gate.module)
-    if gate.edges and not gate.form.window_ends(gate) then
+    gate.record = gate.key and records.new() or call.gates[gate.same_key_as].record
+    if gate.form.prepare and not gate.form.prepare(gate) then
       return false
     end
   end

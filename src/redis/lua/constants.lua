@@ -32,5 +32,6 @@ TIE = 1e-9
 MOST_DEBT = 8e15
 -- A reply holds only integers, so a part of a step comes back in units of 2^-48.
 FRACTION_UNITS = 281474976710656
--- 100 years, in microseconds.
+-- A key's life is a multiple of 100 ms, and at most 100 years. Both are in microseconds.
+LIFE_GRAIN = 100e3
 LONGEST_LIFE = 3155760000e6

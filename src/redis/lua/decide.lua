@@ -1,5 +1,4 @@
 -- Judges a cost on each of a call's gates, and takes all of them or none.
-local holds = require('holds')
 
 -- How long a bucket that has waiters outlasts being full, so that a late waiter finds what has overflowed.
 local LINGER = 1e6
@@ -9,10 +8,12 @@ local function judge(gate, claim)
     return ALLOWED
   elseif gate.cost > gate.capacity then
     return NEVER
-  elseif holds.blocked_for(gate.record) > 0 then
+  end
+  local entries = gate.record.bodies
+  if entries[BLOCK_ID] then
     return BLOCKED
   end
-  gate.turn = holds.turn_against(gate, claim)
+  gate.turn = entries[-gate.id] and require('holds').turn_against(gate, claim)
   if gate.turn then
     return TURN
   end
@@ -39,8 +40,8 @@ return function(call)
     local gate = gates[index]
     if is_allowed and call.takes and gate.cost > 0 then
       take(gate)
-    elseif call.blocks and gate.status == SHORT then
-      holds.block(gate.record, gate.block)
+    elseif call.blocks and gate.status == SHORT and gate.block > 0 then
+      require('holds').block(gate.record, gate.block)
     end
     if gate.taken > 0 or gate.is_stale or claim and gate.slope then
       gate.form.save(gate, claim and LINGER or 0)

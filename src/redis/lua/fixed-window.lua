@@ -1,7 +1,7 @@
 -- A fixed window: `spent` steps in the window that `ends`, and a `carry` of penalties that did not fit in it.
 local quota = require('quota')
 local records = require('record')
-local now = require('batch').now
+local now, pack, read = require('batch').now, struct.pack, struct.unpack
 local min, max = math.min, math.max
 
 -- The letter f, then the exponent, the window's end, spent and carry.
@@ -13,19 +13,22 @@ local CALENDAR_SLACK = 4 * 86400e6
 
 local fixed = { available = quota.available }
 
--- The end of the present window, and of the next. Lua has no calendar, so for days and months the caller sends
--- the `edges` of the windows around what it takes the time to be. Returns nothing if it was too far out.
-function fixed.window_ends(gate)
+-- Finds the end of the present window, and of the next. Lua has no calendar, so for days and months the caller
+-- sends the `edges` of the windows around what it takes the time to be. Returns false if it was too far out.
+function fixed.prepare(gate)
   local edges = gate.edges
   if not edges then
-    local ends = now - now % gate.per + gate.per
-    return ends, ends + gate.per
+    gate.present_end = now - now % gate.per + gate.per
+    gate.next_end = gate.present_end + gate.per
+    return true
   end
   for index = 2, #edges - 1 do
     if edges[index - 1] <= now and now < edges[index] then
-      return edges[index], edges[index + 1]
+      gate.present_end, gate.next_end = edges[index], edges[index + 1]
+      return true
     end
   end
+  return false
 end
 
 function fixed.fill(gate)
@@ -40,21 +43,21 @@ local function start_window(gate, windows_passed)
 end
 
 function fixed.load(gate)
-  local present_end, next_end = fixed.window_ends(gate)
+  local present_end = gate.present_end
   local body = gate.record.bodies[gate.id]
   gate.ends, gate.is_stale = present_end, false
   if not body then
     fixed.fill(gate)
     return true
   end
-  local _, exponent, ends, spent, carry = struct.unpack(LAYOUT, body)
+  local _, exponent, ends, spent, carry = read(LAYOUT, body)
   if exponent ~= gate.exponent then
     spent, carry = quota.convert(gate, spent, exponent), quota.convert(gate, carry, exponent)
   end
   gate.spent, gate.carry = spent, carry
   if ends <= now then
     start_window(gate, max(math.floor((present_end - ends) / gate.per + 0.5), 1))
-  elseif ends == next_end then
+  elseif ends == gate.next_end then
     -- The clock has stepped back a little, and the later window stands.
     gate.ends = ends
   else
@@ -77,7 +80,7 @@ function fixed.save(gate)
   elseif gate.spent == 0 then
     ends = now
   end
-  records.put(gate.record, gate.id, struct.pack(LAYOUT, 'f', gate.exponent, gate.ends, gate.spent, gate.carry), ends)
+  records.put(gate.record, gate.id, pack(LAYOUT, 'f', gate.exponent, gate.ends, gate.spent, gate.carry), ends)
 end
 
 function fixed.take(gate, cost)

@@ -25,9 +25,13 @@ end
 local changed, lives = {}, { unpack(values) }
 local reply, reply_size = { now, RAN, 0, 0 }, 2
 
--- The module that can run any call.
+-- The module that can run any call. Until it is open, no record has changed.
+local is_open = false
 local function general_calls()
-  require('batch').open(now, values, changed, lives)
+  if not is_open then
+    is_open = true
+    require('batch').open(now, values, changed, lives)
+  end
   return require('calls')
 end
 
@@ -39,7 +43,8 @@ local function run_plain_takes(key, count, cost, exponent, capacity, slope, age,
     local place = changed[name] or record_key + 1
     local value = values[place]
     local steps, fraction = capacity, TIE
-    local is_plain = not (values[record_key] or changed[keys[record_key]] or value and #value ~= BUCKET_SIZE)
+    local has_record = values[record_key] or is_open and changed[keys[record_key]]
+    local is_plain = not (has_record or value and #value ~= BUCKET_SIZE)
     if is_plain and value then
       local version, old_exponent, stamp, old_slope, largest
       version, old_exponent, steps, fraction, stamp, old_slope, largest = read(BUCKET_LAYOUT, value)
@@ -94,10 +99,10 @@ if next(changed) then
   for name, place in next, changed do
     local life = lives[place]
     if life > 0 then
-      -- Turning a number into text is slow, and most keys of a batch have the same life.
+      -- Turning a number into text is slow. Lives are rounded up, so that most keys of a batch have the same.
+      life = life < LONGEST_LIFE and life + -life % LIFE_GRAIN or LONGEST_LIFE
       if life ~= last_life then
-        local ms = life < LONGEST_LIFE and life / 1000 or LONGEST_LIFE / 1000
-        last_life, life_text = life, string.format('%d', ms + -ms % 1)
+        last_life, life_text = life, string.format('%d', life / 1000 + 0.5)
       end
       call('SET', name, values[place], 'PX', life_text)
     else

@@ -20,8 +20,8 @@ local function inheritance(gate)
 end
 
 -- Sets the level as it was stored, and returns the exponent, slope and capacity that it was stored under.
-local function read_level(gate)
-  local body, inherited = gate.record.bodies[gate.id], gate.inherited
+local function read_level(gate, inherited)
+  local body = gate.record.bodies[gate.id]
   if body then
     local _, exponent, slope, capacity
     _, exponent, gate.steps, gate.fraction, gate.stamp, slope, capacity, gate.excess = struct.unpack(LAYOUT, body)
@@ -60,8 +60,9 @@ local function change_capacity(gate, old_capacity)
 end
 
 local function load(gate, late)
-  gate.inherited = inheritance(gate)
-  local exponent, slope, capacity = read_level(gate)
+  local inherited = inheritance(gate)
+  gate.inheritance_ends = inherited and inherited.full_at
+  local exponent, slope, capacity = read_level(gate, inherited)
   if now > gate.stamp then
     bucket.add(gate, (now - gate.stamp) * slope)
     gate.stamp = now
@@ -86,8 +87,8 @@ local function save(gate, linger)
   local excess = lacking > 0 and gate.excess or 0
   local ends = gate.stamp + (lacking > 0 and math.ceil(lacking / gate.slope) or 0) + linger
   -- The entry outlasts what it inherited, which would otherwise count a second time.
-  if gate.inherited then
-    ends = math.max(ends, gate.inherited.full_at)
+  if gate.inheritance_ends then
+    ends = math.max(ends, gate.inheritance_ends)
   end
   local body =
     struct.pack(LAYOUT, 'b', gate.exponent, gate.steps, gate.fraction, gate.stamp, gate.slope, gate.capacity, excess)

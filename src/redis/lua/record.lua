@@ -1,35 +1,41 @@
 -- A key's record: one Redis value with an entry for each quota, own limit, block and turn that the key has.
 -- Keeping them together lets a call read and write a whole plan with one command each.
 local batch = require('batch')
-local now, pack, read = batch.now, struct.pack, struct.unpack
+local now, pack, read, next = batch.now, struct.pack, struct.unpack, next
 
-local VERSION = '\2'
+local VERSION = 2
+local FIRST_BYTE = string.char(VERSION)
 -- An entry is its id, the time at which it may be forgotten, and its body with the length in front.
 local HEADER, HEADER_SIZE = '<ddH', 18
+local ENTRIES_AND_ONE_MORE = '<c0ddHc0'
 
 local records = {}
 
--- Returns nothing if the key holds some other kind of value. `bodies` and `ends` are indexed by entry id.
-function records.load(key)
-  local bodies, ends = {}, {}
+-- `bodies` and `ends` are indexed by entry id. Making tables is slow, so a group of calls reuses one record.
+function records.new()
+  return { key = 0, bodies = {}, ends = {}, is_changed = false }
+end
+
+-- Returns false if the key holds some other kind of value.
+function records.load(record, key)
+  local bodies, ends = record.bodies, record.ends
+  for id in next, bodies do
+    bodies[id], ends[id] = nil, nil
+  end
+  record.key = key
   local value = batch.get(key)
-  if value then
-    if value:sub(1, 1) ~= VERSION then
-      return nil
-    end
-    local at, last = 2, #value
-    while at + HEADER_SIZE <= last do
-      local id, entry_ends, size, body_at = read(HEADER, value, at)
-      at = body_at + size
-      if entry_ends > now then
-        bodies[id], ends[id] = value:sub(body_at, at - 1), entry_ends
-      end
-    end
-    if at ~= last + 1 then
-      return nil
+  if not value then
+    return true
+  end
+  local at, last = 2, #value
+  while at + HEADER_SIZE <= last do
+    local id, entry_ends, size, body_at = read(HEADER, value, at)
+    at = body_at + size
+    if entry_ends > now then
+      bodies[id], ends[id] = value:sub(body_at, at - 1), entry_ends
     end
   end
-  return { key = key, bodies = bodies, ends = ends, is_changed = false }
+  return at == last + 1 and value:byte(1) == VERSION
 end
 
 function records.remove(record, id)
@@ -47,13 +53,10 @@ function records.put(record, id, body, ends)
 end
 
 function records.save(record)
-  if not record.is_changed then
-    return
-  end
-  local value, last_end = VERSION, 0
+  local value, last_end = FIRST_BYTE, 0
   for id, body in next, record.bodies do
     local ends = record.ends[id]
-    value = value .. pack(HEADER, id, ends, #body) .. body
+    value = pack(ENTRIES_AND_ONE_MORE, value, id, ends, #body, body)
     if ends > last_end then
       last_end = ends
     end

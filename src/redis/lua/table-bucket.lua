@@ -4,19 +4,21 @@ local bucket = require('bucket')
 local records = require('record')
 local version_1 = require('version-1')
 local now = batch.now
+local min, max, ceil = math.min, math.max, math.ceil
 
 -- A rate counts only from when the caller took it up, `age` ago, so a new limit does not refill the past.
 local function refill(gate, old_slope)
-  local span = math.max(now - gate.stamp, 0)
-  local recent = math.min(span, gate.age)
+  local span = max(now - gate.stamp, 0)
+  local recent = min(span, gate.age)
   bucket.add(gate, (span - recent) * old_slope + recent * gate.slope)
-  gate.stamp = math.max(gate.stamp, now)
+  gate.stamp = max(gate.stamp, now)
 end
 
 local function load(gate, late)
   local value = batch.get(gate.record.key + 1)
-  gate.stored = value and version_1.read(value)
-  local stored = gate.stored
+  local stored = value and version_1.read(value)
+  -- Under another limit, it may be what 0.1 stored for an own limit, which own-bucket.lua will look for.
+  gate.inheritance_ends = stored and stored.is_from_0_1 and not version_1.has_limit(stored, gate) and stored.full_at
   if not stored then
     bucket.fill(gate)
     gate.largest, gate.is_stale = gate.capacity, false
@@ -27,21 +29,20 @@ local function load(gate, late)
   local old_slope, largest = stored.slope * factor, stored.largest * factor
   -- The key's life was worked out for the old limit, so under a new one even a refusal writes.
   gate.is_stale = old_slope ~= gate.slope or largest < gate.capacity
-  gate.largest = math.max(largest, gate.capacity)
+  gate.largest = max(largest, gate.capacity)
   refill(gate, old_slope)
   bucket.cut_to(gate, bucket.ceiling(gate, late))
   return true
 end
 
 local function save(gate, linger)
-  local record, stored = gate.record, gate.stored
-  if stored and stored.is_from_0_1 and not version_1.has_limit(stored, gate) then
-    -- It may be what 0.1 stored for an own limit, which own-bucket.lua will look for.
-    records.put(record, INHERITED_ID, batch.get(record.key + 1), stored.full_at)
+  local record = gate.record
+  if gate.inheritance_ends then
+    records.put(record, INHERITED_ID, batch.get(record.key + 1), gate.inheritance_ends)
   end
   -- A missing key is full under every limit, so this one stays until the largest that has used it is full.
-  local full_at = gate.stamp + math.ceil((gate.largest - gate.steps) / gate.slope)
-  batch.set(record.key + 1, version_1.write(gate), math.max(full_at, now) + linger)
+  local full_at = gate.stamp + ceil((gate.largest - gate.steps) / gate.slope)
+  batch.set(record.key + 1, version_1.write(gate), max(full_at, now) + linger)
 end
 
 local table_bucket = bucket.form(load, save)

@@ -5,22 +5,21 @@
 -- which itself never stores a fraction of 1 or more.
 local version_1 = {}
 
--- Returns nothing for any other kind of value.
+-- Making tables is slow, so there is only this one. What `read` returns is good until it is called again.
+local last_read = {}
+
+-- Returns false for any other kind of value.
 function version_1.read(value)
-  if #value ~= BUCKET_SIZE or value:byte(1) ~= 1 then
-    return nil
+  if #value ~= BUCKET_SIZE then
+    return false
   end
-  local _, exponent, steps, fraction, stamp, slope, largest = struct.unpack(BUCKET_LAYOUT, value)
-  return {
-    exponent = exponent,
-    steps = steps,
-    fraction = fraction,
-    stamp = stamp,
-    slope = slope,
-    largest = largest,
-    is_from_0_1 = fraction < 1,
-    full_at = stamp + (largest - steps) / slope,
-  }
+  local stored = last_read
+  local version
+  version, stored.exponent, stored.steps, stored.fraction, stored.stamp, stored.slope, stored.largest =
+    struct.unpack(BUCKET_LAYOUT, value)
+  stored.is_from_0_1 = stored.fraction < 1
+  stored.full_at = stored.stamp + (stored.largest - stored.steps) / stored.slope
+  return version == 1 and stored
 end
 
 function version_1.write(gate)
