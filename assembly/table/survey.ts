@@ -4,7 +4,7 @@ import { FINE_SCALE } from '../bucket/arithmetic';
 import { shiftOfPause } from '../bucket/line';
 import { Limit, Now } from '../call';
 import { FIXED, LINE } from '../contract';
-import { wallClock } from '../facade';
+import { monotonicClock, wallClock } from '../facade';
 import { CROWDED, FLOOR } from '../layout';
 import { limitStands } from '../limit';
 import { raise } from '../memory/atomics';
@@ -39,6 +39,8 @@ let isOnLine = false;
 let mark: i64 = 0;
 /** Read once for a search, and only if a fixed window is met. */
 let wallMs: f64 = 0;
+/** A monotonic time read just after `wallMs`. `Now.time` is older, and would end a shared debt too soon. */
+let timeAtWall: i64 = 0;
 
 export function beginSearch(): void {
   Victim.tokens = Infinity;
@@ -53,9 +55,12 @@ function weighStep(emptyAt: i64): f64 {
 }
 
 function weighWindow(endMs: i64, tokens: f64): f64 {
-  if (wallMs < 0) wallMs = wallClock();
+  if (wallMs < 0) {
+    wallMs = wallClock();
+    timeAtWall = monotonicClock();
+  }
   const leftMs = (endMs as f64) - wallMs;
-  mark = min((Now.time as f64) + (leftMs + 1) * 1e6, 9e18) as i64;
+  mark = min((timeAtWall as f64) + (leftMs + 1) * 1e6, 9e18) as i64;
   return leftMs > 0 ? tokens : 0;
 }
 
@@ -127,8 +132,9 @@ export function evict(): bool {
   // What was read from its record is true only if the slot still points there.
   if (atomic.load<u64>(address) !== Victim.slotValue || !sameKeys(Victim.group, Victim.header)) return false;
   count(CROWDED, 1);
-  // The debt is passed on first, so there is no moment at which it is forgiven.
+  // The debt is passed on first, so there is no moment at which it is forgiven. A shared debt is dated
+  // afresh, because the victim may have spent its tokens after this call read the clock.
   if (Victim.isOnLine) raise<i64>(Victim.group + FLOOR, Victim.mark);
-  else shareDebt(Victim.fingerprint, Victim.tokens, Victim.mark as f64, Now.time);
+  else shareDebt(Victim.fingerprint, Victim.tokens, Victim.mark as f64, monotonicClock());
   return discard(address, Victim.slotValue, Victim.fingerprint);
 }

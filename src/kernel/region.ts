@@ -31,7 +31,7 @@ export class Region {
   readonly kernel: Kernel;
   /** See `threadName`. It is 0 unless processes share the memory. */
   readonly processName: number;
-  /** A table's clock, by which the kernel tells whether a fixed window can be forgotten. */
+  /** A table's clock, by which the kernel forgets and evicts quotas and own limits. */
   clock: Clock | undefined = undefined;
   /** Set while a table is in its small first memory. It moves the table into its full one. */
   growth: (() => boolean) | undefined = undefined;
@@ -42,6 +42,7 @@ export class Region {
     this.processName = processName;
     this.kernel = instantiate(memory, {
       wallClock: () => (this.clock as Clock).wall(),
+      monotonicClock: () => (this.clock as Clock).read(),
       windowEnd: Windows.endAhead,
       hasEnded: (owner) => threadHasEnded(owner, processName),
       grow: () => this.grow(),
