@@ -14,7 +14,7 @@ import { Bucket, Found, Limit, Now, SINGLE, Terms } from '../call';
 import { FIXED, LINE, OWN_BUCKET, ROLLING } from '../contract';
 import { warmBy, warmsUp } from '../pacer/warmup';
 import { FULL, IN_DEBT, isRecord } from '../record/word';
-import { sharedDebt, sharedDebtTime } from '../table/shared-debts';
+import { hasSharedDebts, sharedDebt, sharedDebtTime } from '../table/shared-debts';
 import {
   addCarry,
   hasCarry,
@@ -23,6 +23,7 @@ import {
   packedWindow,
   startFixed,
   timeInFixed,
+  timeOfWallReading,
   writeFixed,
 } from '../window/fixed';
 import {
@@ -69,11 +70,13 @@ export function loadSpent(form: i32, lateNs: f64): void {
     else loadRolling();
   } else if (form === FIXED && !isAtFloor()) loadPackedWindow(Found.word);
   else {
-    const tokens = isAtFloor() ? sharedDebt(Found.fingerprint, Now.time) : 0;
+    const mayOwe = isAtFloor() && hasSharedDebts();
+    const time = mayOwe && form === FIXED ? timeOfWallReading() : Now.time;
+    const tokens = mayOwe ? sharedDebt(Found.fingerprint, time) : 0;
     const steps = tokens ? min(inFineSteps(tokens, true), Terms.capacity) : 0;
     const from = tokens ? sharedDebtTime(Found.fingerprint) : Now.time;
     if (form === OWN_BUCKET) startOwnBucket(steps, from, overflow);
-    else if (form === FIXED) startFixed(steps, from);
+    else if (form === FIXED) startFixed(steps, from, time);
     else startRolling(steps, from);
   }
 }

@@ -37,9 +37,14 @@ export function shareDebt(fingerprint: u64, tokens: f64, fullAt: f64, time: i64)
   }
 }
 
+/** @inline */
+export function hasSharedDebts(): bool {
+  return atomic.load<u32>(HAS_SHARED_DEBTS) !== 0;
+}
+
 /** The tokens that a key with no word must be taken to have spent, as of `sharedDebtTime`. @inline */
 export function sharedDebt(fingerprint: u64, time: i64): f64 {
-  if (!atomic.load<u32>(HAS_SHARED_DEBTS)) return 0;
+  if (!hasSharedDebts()) return 0;
   return tokensIn(atomic.load<u64>(entryOf(fingerprint), DEBT), time) as f64;
 }
 
@@ -48,7 +53,7 @@ export function sharedDebtTime(fingerprint: u64): i64 {
 }
 
 export function clearSharedDebts(): void {
-  if (!atomic.load<u32>(HAS_SHARED_DEBTS)) return;
+  if (!hasSharedDebts()) return;
   for (let index: u32 = 0; index <= load<u32>(SHARED_DEBT_MASK); index++) {
     const entry = entryOf((index as u64) << 32);
     if (atomic.load<u64>(entry, DEBT)) atomic.store<u64>(entry, 0, DEBT);

@@ -1,7 +1,7 @@
 // A fixed window: what is spent comes back all at once, when the window ends by the wall clock.
 import { FINE_SCALE } from '../bucket/arithmetic';
 import { Bucket, Now, Terms } from '../call';
-import { windowEnd } from '../facade';
+import { wallClock, windowEnd } from '../facade';
 import { setSummary, writeValue } from '../record/draft';
 import { readValue, Stored } from '../record/reader';
 import {
@@ -76,9 +76,14 @@ export function loadFixed(): void {
   moveToPresent(storedEnd, Stored.spent, readValue());
 }
 
-/** For a key that has no word, and had spent `steps` at the monotonic time `from`. */
-export function startFixed(steps: i64, from: i64): void {
-  const isInWindow = ((Now.time - from) as f64) / 1e6 <= wall - presentStart + 1;
+/** The monotonic time of the wall clock's reading, or a little before. The thread may have stalled since. */
+export function timeOfWallReading(): i64 {
+  return Now.time - ((max(wallClock() - wall, 0) * 1e6) as i64);
+}
+
+/** For a key that has no word, and had spent `steps` at `from`. `time` is `timeOfWallReading()`. */
+export function startFixed(steps: i64, from: i64, time: i64): void {
+  const isInWindow = ((time - from) as f64) / 1e6 <= wall - presentStart + 1;
   moveToPresent(presentEnd, isInWindow ? steps : 0, 0);
 }
 
