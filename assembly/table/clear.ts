@@ -23,7 +23,7 @@ import { discard } from './survey';
 /** As full as a floor of 0, but a slow thread that is copying a floor in a split cannot overwrite it. */
 const CLEARED_FLOOR: i64 = 1;
 
-/** Frees the record of a slot that has just been retired, unless a new key has claimed the slot. */
+/** Frees the record of a slot that has just been retired, unless a new key has claimed the slot and will do so. */
 function freeRecordIn(group: usize, slot: u32): void {
   while (true) {
     const before = atomic.load<u64>(group, HEADER);

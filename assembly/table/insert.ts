@@ -4,10 +4,14 @@ import { Found } from '../call';
 import { GRANTED, RETRY } from '../contract';
 import { HEADER, KEYS } from '../layout';
 import { count } from '../memory/cells';
+import { freeRecord } from '../record/nodes';
+import { isRecord } from '../record/word';
 import {
   CLAIMED_SHIFT,
+  decode,
   encode,
   epochOf,
+  FROZEN,
   fingerprintAt,
   freeSlots,
   NEXT_VERSION,
@@ -42,11 +46,20 @@ function claimOf(slot: u32): u64 {
   return (1 as u64) << (slot + CLAIMED_SHIFT);
 }
 
+/** Only `clear` leaves a free slot unfrozen. A call that was under way then may still put a record in it. */
+function freeLeftBehind(group: usize, slot: u32, tag: u64): void {
+  const slotValue = atomic.xchg<u64>(wordAt(group, slot), tag);
+  const word = decode(slotValue, atomic.load<u64>(fingerprintAt(group, slot)));
+  if (!(slotValue & FROZEN) && isRecord(word)) freeRecord(word);
+}
+
 /** @inline */
 function fill(group: usize, epoch: u64, slot: u32): i32 {
   // A real step here could match a stalled swap from this key's last stay in the slot. The version cannot.
   const tag = encode(epoch / NEXT_VERSION, Found.fingerprint);
   const claim = claimOf(slot);
+  const leftBehind = atomic.load<u64>(wordAt(group, slot));
+  if (leftBehind && !(leftBehind & FROZEN)) freeLeftBehind(group, slot, tag);
   store<u64>(fingerprintAt(group, slot), Found.fingerprint);
   store<u64>(wordAt(group, slot), tag);
   while (true) {
