@@ -31,8 +31,9 @@ export function beginSplit(group: usize, header: u64, fingerprint: u64): bool {
   if (!groupAt(prefix)) {
     if (!spare) spare = allocateChunk(false);
     if (!spare) return false;
-    if (!atomic.cmpxchg<u32>(entryAt(prefix), 0, spare as u32)) spare = 0;
+    // This goes first. Were the thread killed in between, sweeps would never visit the new half.
     raise<u32>(DEEPEST, depth + 1);
+    if (!atomic.cmpxchg<u32>(entryAt(prefix), 0, spare as u32)) spare = 0;
   }
   swapHeader(group, header, header | SPLITTING);
   return true;
