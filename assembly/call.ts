@@ -21,6 +21,8 @@ export class Found {
   /** The group and its header, for a key that is absent. */
   static group: usize = 0;
   static header: u64 = 0;
+  /** Under an own limit, the fingerprint of the key alone. */
+  static key: u64 = 0;
   /** Under an own limit, the end of the key's block, which is kept with the key's bucket for the table's limit. */
   static keyBlockEnd: i64 = 0;
 }

@@ -1,6 +1,6 @@
 // Judging a cost under any form of limit, with blocks and turns. It follows a `find` and a reading of the clock.
 import { NEVER } from '../bucket/arithmetic';
-import { Bucket, Found, KEY_WITH_OWN_LIMIT, Limit, Now, SINGLE, Terms } from '../call';
+import { Bucket, Found, Limit, Now, SINGLE, Terms } from '../call';
 import {
   BLOCKED,
   CHUNK_BYTES,
@@ -30,6 +30,7 @@ import { isWindow } from '../record/word';
 import { sharedDebt } from '../table/shared-debts';
 import { report, reportRest } from '../thread/scratch';
 import { fixedTicket } from '../window/fixed';
+import { findKeyBlock } from './find-own';
 import { charge, isAtFloor, isTooDeep, scaleOf, stepsMadeIn, stepsOf, timeUntil } from './forms';
 import { chooseTerms, loadBucket, openBucket, Thread } from './load';
 import { leaveAsFound, save, saveBucket } from './save';
@@ -137,9 +138,12 @@ function decideInRolling(cost: f64, flags: u32): i32 {
 
 export function decide(cost: f64, flags: u32, time: i64): i32 {
   if (flags & UNTIMED) {
-    if (!isWindow(Found.word) || (Found.place === KEY_WITH_OWN_LIMIT && Found.keyBlockEnd)) return NEEDS_TIME;
+    if (!isWindow(Found.word)) return NEEDS_TIME;
     if (!limitStands()) return RETRY;
   } else if (!readLimit(time)) return RETRY;
+  findKeyBlock();
+  // Without a reading, the time is that of an earlier call. A block that had ended by then is over.
+  if (flags & UNTIMED && Found.keyBlockEnd > Now.time) return NEEDS_TIME;
   const form = chooseTerms();
   let answer: i32;
   if (form === FIXED) answer = decideInFixed(cost, flags);

@@ -18,7 +18,7 @@ function readBlockEnd(key: u64): i64 {
   }
 }
 
-function findKeyBlock(key: u64): void {
+function readKeyBlock(): void {
   const fingerprint = Found.fingerprint;
   const word = Found.word;
   const address = Found.address;
@@ -26,7 +26,8 @@ function findKeyBlock(key: u64): void {
   const atFloor = Found.atFloor;
   const group = Found.group;
   const header = Found.header;
-  Found.keyBlockEnd = readBlockEnd(key);
+  Found.keyBlockEnd = readBlockEnd(Found.key);
+  Found.place = KEY_WITH_OWN_LIMIT;
   Found.fingerprint = fingerprint;
   Found.word = word;
   Found.address = address;
@@ -34,6 +35,17 @@ function findKeyBlock(key: u64): void {
   Found.atFloor = atFloor;
   Found.group = group;
   Found.header = header;
+}
+
+/**
+ * Sets `Found.keyBlockEnd`. It comes after the clock is read, because no swap confirms it: an end that was
+ * read earlier could pass, and be extended, while the thread stalls. It comes after the bucket's word too.
+ * A pause writes the block first, so the bucket's pause is never seen without it, as if it had been lifted.
+ * @inline
+ */
+export function findKeyBlock(): void {
+  Found.keyBlockEnd = 0;
+  if (Found.place === KEY_WITH_OWN_LIMIT && atomic.load<i64>(BLOCKS_END) > Now.time) readKeyBlock();
 }
 
 /** Takes the key's fingerprint, and as `identity` that of the text which tells its limits apart. */
@@ -50,11 +62,7 @@ export function findOwn(
 ): void {
   const key = joinHalves(keyLow, keyHigh);
   findKey(limiter, cell, key + rotl(identity, 17));
-  Found.keyBlockEnd = 0;
-  // A pause writes the key's block and then the bucket. Reading them the other way round never shows the
-  // bucket's pause without the block, which would look like a pause that has been lifted.
-  // The time is that of an earlier call, so it can only cause a look that was not needed.
-  if (atomic.load<i64>(BLOCKS_END) > Now.time) findKeyBlock(key);
+  Found.key = key;
   Found.place = KEY_WITH_OWN_LIMIT;
   Terms.form = form;
   Terms.capacity = inFineSteps(capacity, false);

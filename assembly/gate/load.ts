@@ -5,6 +5,7 @@ import { LINE } from '../contract';
 import { readLimit } from '../limit';
 import { openRecord, Stored } from '../record/reader';
 import { HAS_BLOCK, HAS_TURN, has, isRecord } from '../record/word';
+import { findKeyBlock } from './find-own';
 import { loadSpent, restartRefill } from './forms';
 
 /** A thread knows that it is alive, so its own turn stands even when it is late, for up to this long. */
@@ -71,6 +72,7 @@ export function loadBucket(form: i32, lateNs: f64): void {
 /** Takes the clock's reading and loads the bucket, for the verbs that are not hot. Returns its form, or -1 to try again. */
 export function openBucket(time: i64, lateNs: f64): i32 {
   if (!readLimit(time)) return -1;
+  findKeyBlock();
   const form = chooseTerms();
   loadBucket(form, lateNs);
   return form;
