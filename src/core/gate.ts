@@ -122,8 +122,9 @@ export interface Verdict extends Readonly<Decision> {
    * since the take do not come back twice. It does nothing if nothing was taken, and it wakes nobody.
    * `late` is set when a caller chooses to give its tokens back, perhaps long after the take. Without it the
    * library is mending a lost race, and must never give back so much that the bound could be passed.
+   * With `tokens`, only that much of the take is undone, and the rest stands for good.
    */
-  undo(late?: boolean): MaybeAsync<unknown>;
+  undo(late?: boolean, tokens?: number): MaybeAsync<unknown>;
 }
 
 /** How long a turn outlasts the time at which its holder should have looked again. */

@@ -61,8 +61,8 @@ export class MemoryVerdict implements Verdict {
     this.ticket = results[5];
   }
 
-  undo(late = false): void {
-    const { taken } = this;
+  undo(late = false, tokens = Infinity): void {
+    const taken = Math.min(this.taken, tokens);
     this.taken = 0;
     if (taken > 0) this.gate.undo(taken, this.takenAt, this.ticket, late);
   }

@@ -33,13 +33,13 @@ function fixedVerdict(allows: boolean, { capacity }: Rule, cost: number): Verdic
 }
 
 /** A share's verdict, marked as the policy's. `onUndo` is told if its take is undone. */
-function degradedVerdict(verdict: Verdict, onUndo: (() => void) | undefined): Verdict {
+function degradedVerdict(verdict: Verdict, onUndo: ((tokens: number) => void) | undefined): Verdict {
   const { allowed, remaining, retryAfterMs, resetAfterMs, reason, waitMs, turnMs, moreAfterMs } = verdict;
   let tell = onUndo;
-  const undo = (late?: boolean): unknown => {
-    tell?.();
+  const undo = (late?: boolean, tokens = Infinity): unknown => {
+    tell?.(tokens);
     tell = undefined;
-    return verdict.undo(late);
+    return verdict.undo(late, tokens);
   };
   return {
     allowed,
@@ -106,7 +106,9 @@ export class Fallback implements GateStore {
     return verdicts.map((verdict, index) => {
       if (!hasTaken) return degradedVerdict(verdict, undefined);
       ledger.record(gates[index], costs[index]);
-      return degradedVerdict(verdict, () => ledger.record(gates[index], -costs[index]));
+      return degradedVerdict(verdict, (tokens) =>
+        ledger.record(gates[index], -Math.min(costs[index], tokens)),
+      );
     });
   }
 

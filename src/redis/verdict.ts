@@ -45,9 +45,11 @@ export class RedisVerdict implements Verdict {
     this.#undo = cost > 0 ? undo : undefined;
   }
 
-  undo(late = false): Promise<unknown> | undefined {
+  undo(late = false, tokens?: number): Promise<unknown> | undefined {
     const undo = this.#undo;
     this.#undo = undefined;
-    return undo?.(this.#part, this.#reading, late);
+    const part = this.#part;
+    const cost = tokens === undefined ? part.cost : Math.min(part.cost, part.scale.steps(tokens));
+    return undo?.({ ...part, cost }, this.#reading, late);
   }
 }
