@@ -39,25 +39,36 @@ function enter(charge: Charge, options: WaitOptions | undefined, wantsVerdicts: 
     const timeoutMs = checkWaitOptions(options);
     const { signal, priority = 0 } = options ?? {};
     if (signal?.aborted) throw signal.reason;
-    const { gates, costs } = charge;
-    const isFree = costs.every((cost) => cost === 0);
-    if (isFree || !(isRemote(gates) || gates.some(LimiterQueues.find))) {
-      const outcome = allOrNone(charge, TAKE_GENTLY);
-      if (isFree || allAllowed(outcome as Verdict[])) {
-        const answer = (verdicts: Verdict[]): Verdict[] | undefined => {
-          countOutcome(gates, verdicts);
-          return wantsVerdicts ? verdicts : undefined;
-        };
-        return Promise.resolve(after(outcome, answer));
-      }
-    }
+    const taken = takeAtOnce(charge);
+    if (taken !== undefined) return Promise.resolve(wantsVerdicts ? taken : after(taken, () => undefined));
     return join(new Waiter(charge, priority, timeoutMs, wantsVerdicts), signal);
   } catch (error) {
     return Promise.reject(error);
   }
 }
 
-function join(waiter: Waiter, signal: AbortSignal | undefined): Promise<unknown> {
+/** Takes a charge that has no need of a queue. Gives `undefined`, and counts nothing, if it has to join one. */
+export function takeAtOnce(charge: Charge): MaybeAsync<Verdict[]> | undefined {
+  const { gates, costs } = charge;
+  const isFree = costs.every((cost) => cost === 0);
+  if (!isFree && (isRemote(gates) || gates.some(LimiterQueues.find))) return undefined;
+  const outcome = allOrNone(charge, TAKE_GENTLY);
+  if (!isFree && !allAllowed(outcome as Verdict[])) return undefined;
+  return after(outcome, (verdicts) => {
+    countOutcome(gates, verdicts);
+    return verdicts;
+  });
+}
+
+/** Rejects a waiter that has joined, and says whether it was still waiting. */
+export function withdraw(waiter: Waiter, reason: unknown): boolean {
+  if (waiter.hasEnded) return false;
+  turnAway(Party.find(waiter.gates.map(LimiterQueues.find) as Queue[]) as Party, waiter, reason);
+  return true;
+}
+
+/** Puts a waiter in its queues, or throws if it is refused at once. */
+export function join(waiter: Waiter, signal: AbortSignal | undefined): Promise<unknown> {
   const { gates, timeoutMs } = waiter;
   const queues = gates.map((gate) => LimiterQueues.of(gate.host).open(gate));
   const remote = isRemote(gates);

@@ -11,8 +11,13 @@ export function nextSerial(): number {
   return registry[SERIALS].count++;
 }
 
+export interface Rank {
+  readonly priority: number;
+  readonly arrival: number;
+}
+
 /** Waiters go by priority, and then by arrival. */
-export function outranks(one: Waiter, other: Waiter): boolean {
+export function outranks(one: Rank, other: Rank): boolean {
   return one.priority === other.priority ? one.arrival < other.arrival : one.priority > other.priority;
 }
 
@@ -21,7 +26,7 @@ export class Waiter implements Charge, HeapItem {
   readonly gates: readonly Gate[];
   readonly costs: readonly number[];
   readonly priority: number;
-  readonly arrival = nextSerial();
+  readonly arrival: number;
   readonly promise: Promise<Verdict[] | undefined>;
   /** The clock of its deadline. */
   readonly clock: Clock;
@@ -38,7 +43,15 @@ export class Waiter implements Charge, HeapItem {
   #resolve!: (verdicts: Verdict[] | undefined) => void;
   #reject!: (reason: unknown) => void;
 
-  constructor({ gates, costs }: Charge, priority: number, timeoutMs: number, wantsVerdicts: boolean) {
+  /** A call that comes back to the queue gives its first `arrival`, and so keeps its rank. */
+  constructor(
+    { gates, costs }: Charge,
+    priority: number,
+    timeoutMs: number,
+    wantsVerdicts: boolean,
+    arrival = nextSerial(),
+  ) {
+    this.arrival = arrival;
     this.gates = gates;
     this.costs = costs;
     this.priority = priority;
