@@ -65,6 +65,7 @@ export class Terms {
   static largestCost: f64 = 0;
   static perMs: f64 = 0;
   static stepsPerNs: f64 = 0;
+  static blocksOnRefusal: bool = false;
 }
 
 /** A bucket as it stands now, whatever its form. `gate/` loads it, changes it and saves it. */

@@ -27,7 +27,12 @@ export const TOO_DEEP = 10;
 // The flags of `decide`.
 export const TAKES = 1;
 export const DESCRIBES = 2;
-export const COUNTS = 4;
+/**
+ * The call is counted, and its wait is in whole milliseconds, as on the fast path. A refusal that leaves the
+ * facade more to do, such as starting a block, is answered `NOT_PLAIN`, and is not counted.
+ */
+export const PLAIN = 4;
+export const PLAIN_TAKE = TAKES | PLAIN;
 /** The call is a waiter's, and follows `useClaim`. */
 export const CLAIMS = 8;
 /** The monotonic clock has not been read. A fixed window seldom needs it. */

@@ -6,6 +6,7 @@ export const SPAN: i64 = (1 as i64) << 58;
 export const ORIGIN: i64 = SPAN + ((1 as i64) << 33);
 /** Where a count stops, so that a word fits in 62 bits. At 1e10 steps a second that takes 12.8 years. */
 export const LAST_STEP: i64 = ((1 as i64) << 62) - SPAN - 1;
+export const MILLISECOND: f64 = 1e6;
 export const NEVER: i64 = i64.MAX_VALUE;
 
 /** Noise beyond a number's 15th digit, as a share of it. */

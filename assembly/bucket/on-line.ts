@@ -43,7 +43,15 @@ export function writeOnLine(): u32 {
   return HAS_WARMUP;
 }
 
-export function timeOnLine(mostSpent: i64): f64 {
-  const time = refillsFrom();
-  return ((time - Now.time) as f64) + timeToMake(Bucket.spent - mostSpent, 1, time, partMadeAt(time));
+/** @inline */
+export function timeOnLine(mostSpent: i64, unitNs: f64): f64 {
+  const steps = Bucket.spent - mostSpent;
+  return Bucket.pauseEnd
+    ? timeAfterPause(steps, unitNs)
+    : timeToMake(steps, unitNs, Now.time, partMadeAt(Now.time));
+}
+
+function timeAfterPause(steps: i64, unitNs: f64): f64 {
+  const end = Bucket.pauseEnd;
+  return ceil((((end - Now.time) as f64) + timeToMake(steps, 1, end, partMadeAt(end))) / unitNs);
 }

@@ -9,10 +9,8 @@ import { isStep } from '../record/word';
 import { confirmAbsence } from '../table/find';
 import { insert, swapSlot } from '../table/insert';
 import { report } from '../thread/scratch';
-import { SPAN } from './arithmetic';
+import { MILLISECOND, SPAN } from './arithmetic';
 import { lineSteps, partMadeAt, timeToMake } from './line';
-
-const MILLISECOND: f64 = 1e6;
 
 /** Comes before the clock is read: a word newer than the time would make a full bucket look empty. */
 export function findSingle(limiter: usize, cell: usize): void {

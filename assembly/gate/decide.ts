@@ -1,11 +1,10 @@
 // Judging a cost under any form of limit, with blocks and turns. It follows a `find` and a reading of the clock.
-import { NEVER } from '../bucket/arithmetic';
+import { MILLISECOND, NEVER } from '../bucket/arithmetic';
 import { Bucket, Found, Limit, Now, SINGLE, Terms } from '../call';
 import {
   BLOCKED,
   CHUNK_BYTES,
   CLAIMS,
-  COUNTS,
   DESCRIBES,
   FIXED,
   GRANTED,
@@ -13,8 +12,11 @@ import {
   NEEDS_TIME,
   NEVER_FITS,
   NO_ROOM,
+  NOT_PLAIN,
   NOT_YOUR_TURN,
   OWN_BUCKET,
+  PLAIN,
+  PLAIN_TAKE,
   RETRY,
   ROLLING,
   SHORT,
@@ -72,18 +74,24 @@ function blockedNs(): f64 {
 }
 
 /**
- * Reports the tokens left; the nanoseconds until the cost fits, until the bucket is full, until it has one more
- * token, and until the turn lapses; and what `undo` needs. It runs before the swap, while the record is there.
+ * Reports the tokens left; the `wait`; the whole milliseconds until the bucket is full, and until it has one
+ * more token; the nanoseconds until the turn lapses; and what `undo` needs. It runs before the swap, while
+ * the record is still there.
  * @inline
  */
-function describe(form: i32, waitNs: f64): void {
+function describe(form: i32, wait: f64, isPlain: bool): void {
   const scale = scaleOf(form);
   const held = min(Terms.capacity - Bucket.spent, Terms.capacity);
   const tokens = held > 0 ? floor((held as f64) / scale) : 0;
-  const fullNs = timeUntil(form, 0);
-  const roomForMore = roomFor(((tokens as i64) + 1) * (scale as i64));
-  const moreNs = roomForMore ? timeUntil(form, roomForMore) : fullNs;
-  report(Terms.largestCost === Infinity ? Infinity : tokens, waitNs, fullNs, moreNs);
+  const fullMs = timeUntil(form, 0, MILLISECOND);
+  const roomForMore = isPlain ? 0 : roomFor(((tokens as i64) + 1) * (scale as i64));
+  const moreMs = roomForMore ? timeUntil(form, roomForMore, MILLISECOND) : fullMs;
+  report(Terms.largestCost === Infinity ? Infinity : tokens, wait, fullMs, moreMs);
+  if (!isPlain) reportTicket(form);
+}
+
+/** @inline */
+function reportTicket(form: i32): void {
   const turnNs = Bucket.turnEnd ? ((Bucket.turnEnd - Now.time) as f64) : 0;
   reportRest(turnNs, form === FIXED ? fixedTicket() : (Bucket.spent as f64));
 }
@@ -110,11 +118,14 @@ function decideAs(form: i32, cost: f64, flags: u32): i32 {
     if (form === LINE && isTooDeep(form)) return leaveAsFound(TOO_DEEP);
   }
   if (flags & DESCRIBES) {
-    let waitNs: f64 = answer === NEVER_FITS ? Infinity : 0;
-    if (answer !== GRANTED && answer !== NEVER_FITS)
-      waitNs = max(timeUntil(form, roomFor(steps)), blockedNs());
-    describe(form, waitNs);
-  }
+    const isPlain = (flags & PLAIN) !== 0;
+    let wait: f64 = answer === NEVER_FITS ? Infinity : 0;
+    if (answer !== GRANTED && answer !== NEVER_FITS) {
+      const unitNs = isPlain ? MILLISECOND : 1;
+      wait = max(timeUntil(form, roomFor(steps), unitNs), ceil(blockedNs() / unitNs));
+    }
+    describe(form, wait, isPlain);
+  } else if ((flags & PLAIN_TAKE) === TAKES) reportTicket(form);
   if (takes) return saveBucket(form);
   if (Bucket.isStale && flags & TAKES) return save(form) === RETRY ? RETRY : answer;
   return leaveAsFound(answer);
@@ -149,12 +160,13 @@ export function decide(cost: f64, flags: u32, time: i64): i32 {
   if (form === FIXED) answer = decideInFixed(cost, flags);
   else if (form === OWN_BUCKET) answer = decideInOwnBucket(cost, flags);
   else answer = form === LINE ? decideOnLine(cost, flags) : decideInRolling(cost, flags);
-  if (answer === GRANTED) {
-    if (flags & COUNTS) count(ALLOWED, 1);
-  } else if (answer !== RETRY && answer !== TOO_DEEP) {
-    if (flags & COUNTS) count(REFUSED, 1);
-    if (flags & TAKES && (answer === NO_ROOM || (answer === SHORT_WHEN_CROWDED && isAtFloor())))
-      count(CROWDED, 1);
+  if (answer === RETRY) return RETRY;
+  if (flags & PLAIN) {
+    const isPlainRefusal = answer === SHORT ? !Terms.blocksOnRefusal : answer === BLOCKED && !Bucket.turnEnd;
+    if (answer !== GRANTED && !isPlainRefusal) return NOT_PLAIN;
+    count(answer === GRANTED ? ALLOWED : REFUSED, 1);
+  } else if (flags & TAKES && (answer === NO_ROOM || (answer === SHORT_WHEN_CROWDED && isAtFloor()))) {
+    count(CROWDED, 1);
   }
   return answer;
 }
@@ -165,7 +177,7 @@ export function book(cost: f64, timeoutMs: f64, time: i64): i32 {
   if (form < 0) return RETRY;
   const steps = stepsOf(form, cost);
   let waitNs: f64 = cost > Terms.largestCost ? Infinity : 0;
-  if (steps && !waitNs) waitNs = max(timeUntil(form, roomFor(steps)), blockedNs());
+  if (steps && !waitNs) waitNs = max(timeUntil(form, roomFor(steps), 1), blockedNs());
   const books = steps !== 0 && waitNs < Infinity && waitNs <= timeoutMs * 1e6;
   if (books) {
     // The tokens are used when the block ends, so the refill until then must not make up for them.
@@ -174,6 +186,6 @@ export function book(cost: f64, timeoutMs: f64, time: i64): i32 {
     charge(form, steps);
     if (isTooDeep(form)) return leaveAsFound(TOO_DEEP);
   }
-  describe(form, waitNs);
+  describe(form, waitNs, false);
   return books ? save(form) : leaveAsFound(steps ? SHORT : GRANTED);
 }

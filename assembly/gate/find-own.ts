@@ -65,6 +65,8 @@ export function findOwn(
   Found.key = key;
   Found.place = KEY_WITH_OWN_LIMIT;
   Terms.form = form;
+  // The facade has an own limit's `blockMs`, and makes no plain take under one.
+  Terms.blocksOnRefusal = false;
   Terms.capacity = inFineSteps(capacity, false);
   Terms.largestCost = capacity;
   Terms.perMs = perMs;

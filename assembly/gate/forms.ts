@@ -107,12 +107,14 @@ export function restartRefill(form: i32): void {
   else if (form === OWN_BUCKET) restartOwnBucket();
 }
 
-/** The nanoseconds until `mostSpent` steps or fewer are spent. @inline */
-export function timeUntil(form: i32, mostSpent: i64): f64 {
+/** The least whole units of `unitNs` after which `mostSpent` steps or fewer are spent. @inline */
+export function timeUntil(form: i32, mostSpent: i64, unitNs: f64): f64 {
   if (Bucket.spent <= mostSpent) return 0;
-  if (form === LINE) return max(timeOnLine(mostSpent), 1);
-  if (form === OWN_BUCKET) return max(timeInOwnBucket(mostSpent), 1);
-  return max(form === FIXED ? timeInFixed(mostSpent) : timeInRolling(mostSpent), 1);
+  if (form === LINE) return timeOnLine(mostSpent, unitNs);
+  let ns: f64;
+  if (form === OWN_BUCKET) ns = timeInOwnBucket(mostSpent);
+  else ns = form === FIXED ? timeInFixed(mostSpent) : timeInRolling(mostSpent);
+  return ns > 1 ? ceil(ns / unitNs) : 1;
 }
 
 /** The bucket as one word, or 0 if it needs a record. @inline */

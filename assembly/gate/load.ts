@@ -26,6 +26,7 @@ export function chooseTerms(): i32 {
   Terms.capacity = Limit.form === LINE ? Limit.capacity : inFineSteps(Limit.largestCost, false);
   Terms.largestCost = Limit.largestCost;
   Terms.perMs = Limit.perMs;
+  Terms.blocksOnRefusal = Limit.blocksOnRefusal;
   return Limit.form;
 }
 

@@ -43,7 +43,7 @@ export function findText(limiter: usize, cell: usize, bytes: u32, wide: bool): v
   findOrNote(limiter, cell, textFingerprint(bytes, wide));
 }
 
-/** As `findText`, for 8 to 15 bytes that are not all digits. It takes the first eight and the last eight. */
+/** As `findText`, for 8 to 15 bytes that are not all digits. It takes the first eight and the last seven. */
 export function findShortText(
   limiter: usize,
   cell: usize,

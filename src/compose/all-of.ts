@@ -6,6 +6,7 @@ import {
   type Chargeable,
   PEEK,
   TAKE,
+  TAKE_BRIEFLY,
   type Verdict,
 } from '../core/gate.js';
 import type { Rule } from '../core/limit.js';
@@ -102,7 +103,7 @@ abstract class Joint implements Limit, Chargeable {
 export class AllOf extends Joint implements Limiter {
   /** Takes from every member if each has its cost. A denial takes nothing. */
   tryAcquire(cost: Costs = 1): boolean {
-    return allAllowed(decide(this[CHARGE](cost), TAKE) as Verdict[]);
+    return allAllowed(decide(this[CHARGE](cost), TAKE_BRIEFLY) as Verdict[]);
   }
 
   /** As `tryAcquire`, with the least `remaining`, the longest times, and each member's own answer. */

@@ -72,6 +72,8 @@ export interface Attempt {
   readonly blocks: boolean;
   /** Set if the call is a waiter's. */
   readonly claim: Claim | undefined;
+  /** Set if only `allowed`, `reason` and `undo` will be used, so that the verdict's numbers may be anything. */
+  readonly isBrief?: boolean;
 }
 
 /** What a waiter brings that other calls lack. */
@@ -91,11 +93,14 @@ export interface Claim {
   readonly needs: readonly number[] | undefined;
 }
 
-export const PEEK: Attempt = { takes: false, blocks: false, claim: undefined };
+export const PEEK: Attempt = { takes: false, blocks: false, claim: undefined, isBrief: false };
+export const PEEK_BRIEFLY: Attempt = { ...PEEK, isBrief: true };
 /** A `consume`. */
-export const TAKE: Attempt = { takes: true, blocks: true, claim: undefined };
+export const TAKE: Attempt = { ...PEEK, takes: true, blocks: true };
+/** A `tryAcquire`. */
+export const TAKE_BRIEFLY: Attempt = { ...TAKE, isBrief: true };
 /** A take whose refusal starts no block. */
-export const TAKE_GENTLY: Attempt = { takes: true, blocks: false, claim: undefined };
+export const TAKE_GENTLY: Attempt = { ...PEEK, takes: true };
 
 /**
  * Why a gate refused, in the order in which the reasons are tested.
@@ -126,6 +131,19 @@ export interface Verdict extends Readonly<Decision> {
    */
   undo(late?: boolean, tokens?: number): MaybeAsync<unknown>;
 }
+
+/** A verdict that allows, and says nothing more. */
+export const FITS: Verdict = {
+  allowed: true,
+  remaining: 0,
+  retryAfterMs: 0,
+  resetAfterMs: 0,
+  reason: undefined,
+  waitMs: 0,
+  turnMs: 0,
+  moreAfterMs: 0,
+  undo() {},
+};
 
 /** How long a turn outlasts the time at which its holder should have looked again. */
 export const TURN_GRACE_MS = 80;

@@ -3,11 +3,11 @@ import { TextEncoder } from 'node:util';
 import { TEXT_BYTES } from '../../assembly/contract.js';
 import type { Key } from '../core/types.js';
 import { text } from './modules.js';
+import { findShortKey } from './short-key.js';
 import type { Kernel, Target } from './target.js';
 
 /** Up to this length a loop beats a call into Node. */
 const SHORT = 20;
-const FOUR_ZEROS = 0x30303030;
 const PIECE = TEXT_BYTES / 2;
 const units = new Uint16Array(text.buffer, text.byteOffset, PIECE);
 const encoder = new TextEncoder();
@@ -49,41 +49,14 @@ export function writeText(kernel: Kernel, key: string): number {
   return writeWide(kernel, key);
 }
 
-/** Four characters as the bytes of one number. It is negative if any of them is not ASCII. */
-function fourBytes(key: string, at: number): number {
-  const first = key.charCodeAt(at);
-  const second = key.charCodeAt(at + 1);
-  const third = key.charCodeAt(at + 2);
-  const fourth = key.charCodeAt(at + 3);
-  return (
-    first | (second << 8) | (third << 16) | (fourth << 24) | ((127 - (first | second | third | fourth)) >> 31)
-  );
-}
-
-function findText(kernel: Kernel, address: number, cell: number, key: string): void {
-  const length = key.length;
-  // Nearly all IPv4 addresses are this long. Reading both ends takes no loop, whose end would be mispredicted.
-  if (length >= 8 && length < 16) {
-    const head = fourBytes(key, 0);
-    const afterHead = fourBytes(key, 4);
-    const beforeTail = fourBytes(key, length - 8);
-    const tail = fourBytes(key, length - 4);
-    const mayBeInteger = ((head ^ FOUR_ZEROS) & 0x70707070) === 0;
-    if ((head | afterHead | beforeTail | tail) >= 0 && !mayBeInteger) {
-      kernel.findShortText(address, cell, length, head, afterHead, beforeTail, tail);
-      return;
-    }
-  }
+function findText(target: Target, key: string): void {
+  if (key.length >= 8 && key.length < 16 && findShortKey(target, key)) return;
+  const { kernel, address, cell } = target;
   const written = writeText(kernel, key);
   kernel.findText(address, cell, written >> 1, written & 1);
 }
 
-export function findKey({ kernel, address, cell }: Target, key: Key): void {
-  if (isIntegerKey(key)) kernel.findInteger(address, cell, key);
-  else findText(kernel, address, cell, typeof key === 'string' ? key : String(key));
-}
-
-/** Works out a key's fingerprint, for `fingerprintLow` and `fingerprintHigh` to give. */
-export function hashKey(kernel: Kernel, key: Key): void {
-  findKey({ kernel, address: 0, cell: 0 }, key);
+export function findKey(target: Target, key: Key): void {
+  if (isIntegerKey(key)) target.kernel.findInteger(target.address, target.cell, key);
+  else findText(target, typeof key === 'string' ? key : String(key));
 }

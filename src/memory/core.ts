@@ -36,7 +36,8 @@ export class Core implements Host, Target {
   readonly maxQueue: number;
   readonly store = undefined;
   queues: Queues | undefined = undefined;
-  readonly isTable: boolean;
+  /** Set for a table. `findKey` on it only hashes the key, for `fingerprintLow` and `fingerprintHigh` to give. */
+  readonly hasher: Target | undefined;
   /** Whether the limit is a token bucket, for which the kernel has a fast path. */
   readonly isPlain: boolean;
   /** Set if the limit is a fixed window. */
@@ -53,7 +54,7 @@ export class Core implements Host, Target {
     this.cell = place.region.claimCell(place.address);
     this.clock = clock;
     this.maxQueue = maxQueue;
-    this.isTable = this.kernel.hasTable() === 1;
+    this.hasher = this.kernel.hasTable() ? { kernel: this.kernel, address: 0, cell: 0 } : undefined;
     this.isPlain = rule.form === 'bucket';
     this.windows = rule.form === 'fixed' ? new Windows(rule) : undefined;
     this.#rule = rule;

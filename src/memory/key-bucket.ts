@@ -22,7 +22,7 @@ export class KeyBucket extends Bucket {
       if (answer < RETRY) return answer === GRANTED;
       if (answer === NOT_PLAIN) break;
     }
-    return gate.tryTake(cost);
+    return super.tryAcquire(cost);
   }
 
   override consume(cost = 1): Decision {

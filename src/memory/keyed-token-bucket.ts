@@ -1,4 +1,4 @@
-import { COUNTS, GRANTED, NOT_PLAIN, RETRY, SHORT, TAKES } from '../../assembly/contract.js';
+import { DESCRIBES, GRANTED, NOT_PLAIN, PLAIN_TAKE, RETRY } from '../../assembly/contract.js';
 import { AllOf } from '../compose/all-of.js';
 import { Members } from '../compose/members.js';
 import { checkAmount, checkInteger, checkKey, isAmount, outOfRange, wrongType } from '../core/checks.js';
@@ -19,7 +19,7 @@ import { holdsIntegerKeys, takeMany } from '../kernel/batch.js';
 import { findKey } from '../kernel/keys.js';
 import { results } from '../kernel/modules.js';
 import { createTable, MOST_KEYS } from '../kernel/table.js';
-import type { Answer } from '../kernel/target.js';
+import type { Answer, Target } from '../kernel/target.js';
 import { GRANTED_NOW } from '../waiting/wait.js';
 import { Core } from './core.js';
 import type { Handle } from './handle.js';
@@ -68,7 +68,7 @@ export class KeyedTokenBucket implements Limit {
   constructor(core: Core);
   constructor(...given: unknown[]) {
     this.#core = given[0] instanceof Core ? given[0] : createCore(gatherOptions(given, OPTIONS));
-    this.#ownLimits = new OwnLimits(this.#core.kernel);
+    this.#ownLimits = new OwnLimits(this.#core.hasher as Target);
   }
 
   /** The table behind a handle from `share()`: the same buckets, on this thread. */
@@ -129,20 +129,19 @@ export class KeyedTokenBucket implements Limit {
       if (answer < RETRY) return answer === GRANTED;
       if (answer === NOT_PLAIN) break;
     }
-    return this.#tryAnyForm(key, cost);
+    const answer = this.#takeUnderAnyForm(key, cost, 0);
+    return answer === NOT_PLAIN ? this.forKey(key).tryAcquire(cost) : answer === GRANTED;
   }
 
-  #tryAnyForm(key: Key, cost: number): boolean {
+  /** Answers `NOT_PLAIN`, having taken and counted nothing, if a block or a waiter may have a say. */
+  #takeUnderAnyForm(key: Key, cost: number, flags: number): Answer {
     const core = this.#core;
     let answer: Answer;
     do {
       findKey(core, key);
-      answer = decideFound(core, core.windows, cost, TAKES | COUNTS);
+      answer = decideFound(core, core.windows, cost, flags | PLAIN_TAKE);
     } while (answer === RETRY);
-    if (answer === SHORT && core.rule().blockMs > 0) {
-      MemoryGate.forKey(core, key, undefined).blockOnRefusal();
-    }
-    return answer === GRANTED;
+    return answer;
   }
 
   /** As `tryAcquire`, with detail. */
@@ -156,7 +155,8 @@ export class KeyedTokenBucket implements Limit {
       if (answer < RETRY) return plainDecision(answer);
       if (answer === NOT_PLAIN) break;
     }
-    return this.forKey(key).consume(cost);
+    const answer = this.#takeUnderAnyForm(key, cost, DESCRIBES);
+    return answer === NOT_PLAIN ? this.forKey(key).consume(cost) : plainDecision(answer);
   }
 
   /** What `consume` would answer, except that nothing is taken, counted or blocked. */

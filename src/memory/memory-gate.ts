@@ -2,13 +2,14 @@ import {
   BLOCK,
   BLOCK_ON_REFUSAL,
   CLAIMS,
-  COUNTS,
   DESCRIBES,
   GRANTED,
   NEEDS_TIME,
   NO_ROOM,
+  NOT_PLAIN,
   PAUSE,
   PENALIZE,
+  PLAIN_TAKE,
   REFILL,
   REFUND,
   RESET,
@@ -20,11 +21,19 @@ import {
   UNTIMED,
 } from '../../assembly/contract.js';
 import { outOfRange } from '../core/checks.js';
-import { type Adjustment, type Attempt, type Gate, PEEK, TURN_GRACE_MS } from '../core/gate.js';
+import {
+  type Adjustment,
+  type Attempt,
+  FITS,
+  type Gate,
+  PEEK,
+  TURN_GRACE_MS,
+  type Verdict,
+} from '../core/gate.js';
 import type { Rule } from '../core/limit.js';
 import type { Key } from '../core/types.js';
-import { hashKey } from '../kernel/keys.js';
-import type { Answer } from '../kernel/target.js';
+import { findKey } from '../kernel/keys.js';
+import type { Answer, Target } from '../kernel/target.js';
 import type { Windows } from '../kernel/windows.js';
 import type { Core } from './core.js';
 import type { OwnLimit } from './own-limits.js';
@@ -80,7 +89,7 @@ export class MemoryGate implements Gate {
 
   static forKey(core: Core, key: Key, own: OwnLimit | undefined): MemoryGate {
     const { kernel } = core;
-    hashKey(kernel, key);
+    findKey(core.hasher as Target, key);
     return new MemoryGate(core, key, kernel.fingerprintLow(), kernel.fingerprintHigh(), own);
   }
 
@@ -101,21 +110,23 @@ export class MemoryGate implements Gate {
     return this.own === undefined ? this.host.rule() : this.own.rule;
   }
 
-  /** `decide` for a `tryAcquire`, which needs no detail. It counts the call. */
-  tryTake(cost: number): boolean {
+  /**
+   * A take that makes no verdict, and is counted. Answers `NOT_PLAIN`, having taken and counted nothing, if a
+   * block or a waiter may have a say.
+   */
+  takePlainly(cost: number, flags: number): Answer {
+    if (this.own !== undefined && this.own.rule.blockMs > 0) return NOT_PLAIN;
     let answer: Answer;
     do {
       this.find();
-      answer = decideFound(this.host, this.windows, cost, TAKES | COUNTS);
+      answer = decideFound(this.host, this.windows, cost, flags | PLAIN_TAKE);
     } while (answer === RETRY);
-    if (answer === TOO_DEEP) throw tooDeep(cost);
-    if (answer === SHORT) this.blockOnRefusal();
-    return answer === GRANTED;
+    return answer;
   }
 
-  decide(cost: number, { takes, blocks, claim }: Attempt): MemoryVerdict {
+  decide(cost: number, { takes, blocks, claim, isBrief }: Attempt): Verdict {
     const { host, windows } = this;
-    const flags = DESCRIBES | (takes ? TAKES : 0) | (claim === undefined ? 0 : CLAIMS);
+    const flags = (isBrief ? 0 : DESCRIBES) | (takes ? TAKES : 0) | (claim === undefined ? 0 : CLAIMS);
     let answer: Answer;
     let time = 0n;
     do {
@@ -128,6 +139,7 @@ export class MemoryGate implements Gate {
       }
     } while (answer === RETRY);
     if (answer === TOO_DEEP) throw tooDeep(cost);
+    if (isBrief && !takes && answer === GRANTED) return FITS;
     const verdict = new MemoryVerdict(this, answer, takes ? cost : 0, time);
     if (!(answer === SHORT && blocks && this.blockOnRefusal())) return verdict;
     // This refusal reports the block that it has started.
@@ -172,7 +184,7 @@ export class MemoryGate implements Gate {
   }
 
   /** Starts the limit's `blockMs`, and says whether the key is now blocked. */
-  blockOnRefusal(): boolean {
+  private blockOnRefusal(): boolean {
     const { blockMs } = this.rule();
     return blockMs > 0 && this.under(undefined).apply(BLOCK_ON_REFUSAL, blockMs) === GRANTED;
   }
@@ -193,8 +205,8 @@ export class MemoryGate implements Gate {
 
   private find(): void {
     const { low, high, own } = this;
-    const { kernel, address, cell, isTable } = this.host;
-    if (!isTable) kernel.findSingle(address, cell);
+    const { kernel, address, cell, hasher } = this.host;
+    if (hasher === undefined) kernel.findSingle(address, cell);
     else if (own === undefined) kernel.findHashed(address, cell, low, high);
     else {
       const { capacity, per } = own.rule;

@@ -1,23 +1,31 @@
+import { DESCRIBES, GRANTED, NOT_PLAIN } from '../../assembly/contract.js';
 import { checkAmount, checkWaitOptions } from '../core/checks.js';
 import { INSPECT } from '../core/describe.js';
-import { PEEK, TAKE, type Verdict } from '../core/gate.js';
+import { PEEK, TAKE, TAKE_BRIEFLY, type Verdict } from '../core/gate.js';
 import { isQuota } from '../core/limit.js';
 import type { Decision, Reservation, TimeoutOptions } from '../core/types.js';
 import { GateLimiter } from '../waiting/gate-limiter.js';
 import { adjust, decideOne, decisionOf } from '../waiting/verbs.js';
 import { acquireSync, TIMEOUT_ONLY } from '../waiting/wait-sync.js';
 import type { MemoryGate } from './memory-gate.js';
+import { plainDecision } from './verdict.js';
 
 /** What buckets, keys and pacers in memory have in common. */
 export abstract class MemoryLimiter extends GateLimiter<MemoryGate> {
   /** Takes `cost` tokens if all are there. A denial takes nothing. */
   tryAcquire(cost = 1): boolean {
-    return this.gate.tryTake(checkAmount('cost', cost));
+    const answer = this.gate.takePlainly(checkAmount('cost', cost), 0);
+    return answer === NOT_PLAIN
+      ? (decideOne(this.gate, cost, TAKE_BRIEFLY) as Verdict).allowed
+      : answer === GRANTED;
   }
 
   /** As `tryAcquire`, with detail. */
   consume(cost = 1): Decision {
-    return decisionOf(decideOne(this.gate, checkAmount('cost', cost), TAKE) as Verdict);
+    const answer = this.gate.takePlainly(checkAmount('cost', cost), DESCRIBES);
+    return answer === NOT_PLAIN
+      ? decisionOf(decideOne(this.gate, cost, TAKE) as Verdict)
+      : plainDecision(answer);
   }
 
   /** What `consume` would answer, except that nothing is taken, counted or blocked. */

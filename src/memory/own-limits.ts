@@ -3,8 +3,8 @@ import { OWN_BUCKET } from '../../assembly/contract.js';
 import { checkOptions } from '../core/checks.js';
 import { identityOf, isQuota, LIMIT_OPTIONS, parseLimit, type Rule } from '../core/limit.js';
 import type { LimitOptions } from '../core/types.js';
-import { hashKey } from '../kernel/keys.js';
-import type { Kernel } from '../kernel/target.js';
+import { findKey } from '../kernel/keys.js';
+import type { Target } from '../kernel/target.js';
 import { Windows } from '../kernel/windows.js';
 import { kernelForm } from './amounts.js';
 
@@ -51,13 +51,13 @@ function isWrittenAlike(one: LimitOptions, other: LimitOptions): boolean {
 
 /** The own limits of one table. */
 export class OwnLimits {
-  readonly #kernel: Kernel;
+  readonly #hasher: Target;
   readonly #kept: OwnLimit[] = [];
   readonly #identities = new Map<string, Identity>();
   #nextToReplace = 0;
 
-  constructor(kernel: Kernel) {
-    this.#kernel = kernel;
+  constructor(hasher: Target) {
+    this.#hasher = hasher;
   }
 
   parse(options: LimitOptions): OwnLimit {
@@ -99,8 +99,8 @@ export class OwnLimits {
     let identity = this.#identities.get(id);
     if (identity === undefined) {
       const windows = rule.form === 'fixed' ? new Windows(rule) : undefined;
-      const kernel = this.#kernel;
-      hashKey(kernel, id);
+      const { kernel } = this.#hasher;
+      findKey(this.#hasher, id);
       const fingerprint = (BigInt(kernel.fingerprintHigh()) << 32n) | BigInt(kernel.fingerprintLow() >>> 0);
       identity = { id, fingerprint, windows };
       if (this.#identities.size === MOST_IDENTITIES) this.#identities.clear();

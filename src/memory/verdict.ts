@@ -45,16 +45,16 @@ export class MemoryVerdict implements Verdict {
 
   constructor(gate: Undoer, answer: Answer, taken: number, takenAt: bigint) {
     const allowed = answer === GRANTED;
-    const waitMs = answer === NO_ROOM ? Math.min(results[2] / 1e6, NO_ROOM_RETRY_MS) : results[1] / 1e6;
+    const waitMs = answer === NO_ROOM ? Math.min(results[2], NO_ROOM_RETRY_MS) : results[1] / 1e6;
     const turnMs = answer === NOT_YOUR_TURN ? Math.max(0, results[4] / 1e6 - TURN_GRACE_MS) : 0;
     this.allowed = allowed;
     this.remaining = answer === NO_ROOM ? 0 : results[0];
     this.retryAfterMs = allowed ? 0 : Math.max(1, Math.ceil(Math.max(waitMs, turnMs)));
-    this.resetAfterMs = Math.ceil(results[2] / 1e6);
+    this.resetAfterMs = results[2];
     this.reason = allowed ? undefined : reasonFor(answer);
     this.waitMs = waitMs;
     this.turnMs = turnMs;
-    this.moreAfterMs = Math.ceil(results[3] / 1e6);
+    this.moreAfterMs = results[3];
     this.gate = gate;
     this.taken = allowed ? taken : 0;
     this.takenAt = takenAt;

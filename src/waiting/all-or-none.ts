@@ -1,22 +1,9 @@
 // Charging several gates so that all pay or none does.
 import type { Attempt, Charge, Gate, RemoteStore, Verdict } from '../core/gate.js';
-import { PEEK } from '../core/gate.js';
+import { FITS, PEEK, PEEK_BRIEFLY } from '../core/gate.js';
 import type { MaybeAsync } from '../core/maybe-async.js';
 
 const PEEK_AND_BLOCK: Attempt = { takes: false, blocks: true, claim: undefined };
-
-/** Stands for a remote gate that a waiter did not ask, because a gate in memory had refused already. */
-const NOT_ASKED: Verdict = {
-  allowed: true,
-  remaining: 0,
-  retryAfterMs: 0,
-  resetAfterMs: 0,
-  reason: undefined,
-  waitMs: 0,
-  turnMs: 0,
-  moreAfterMs: 0,
-  undo() {},
-};
 
 export function allAllowed(verdicts: readonly Verdict[]): boolean {
   for (let index = 0; index < verdicts.length; index++) if (!verdicts[index].allowed) return false;
@@ -36,7 +23,7 @@ export function undoAll(verdicts: readonly Verdict[]): Promise<unknown> {
 /** The verdict of a gate whose take was undone. */
 function asUndone(verdict: Verdict, cost: number): Verdict {
   const { remaining, resetAfterMs, moreAfterMs, degraded } = verdict;
-  return { ...NOT_ASKED, remaining: remaining + Math.floor(cost), resetAfterMs, moreAfterMs, degraded };
+  return { ...FITS, remaining: remaining + Math.floor(cost), resetAfterMs, moreAfterMs, degraded };
 }
 
 function peekingFor({ claim }: Attempt): Attempt {
@@ -54,20 +41,18 @@ function startBlocks({ gates, costs }: Charge, verdicts: Verdict[]): void {
   }
 }
 
-/** Takes from one gate after another, and undoes them all if one refuses or throws. */
-function takeEach({ gates, costs }: Charge, attempt: Attempt, verdicts: Verdict[]): void {
-  let taken = 0;
+/** Takes from one gate after another, and undoes them all if one refuses or throws. Returns how many paid. */
+function takeEach({ gates, costs }: Charge, attempt: Attempt, verdicts: Verdict[]): number {
+  let paid = 0;
   try {
-    for (; taken < gates.length; taken++) {
-      verdicts[taken] = gates[taken].decide(costs[taken], attempt) as Verdict;
-      if (!verdicts[taken].allowed) break;
+    for (; paid < gates.length; paid++) {
+      verdicts[paid] = gates[paid].decide(costs[paid], attempt) as Verdict;
+      if (!verdicts[paid].allowed) break;
     }
   } finally {
-    for (let index = taken === gates.length ? -1 : taken - 1; index >= 0; index--) {
-      verdicts[index].undo();
-      verdicts[index] = asUndone(verdicts[index], costs[index]);
-    }
+    for (let index = paid === gates.length ? -1 : paid - 1; index >= 0; index--) verdicts[index].undo();
   }
+  return paid;
 }
 
 /** Looking before taking leaves an undo only to a race. The first gate needs no look: nothing is taken before it. */
@@ -75,18 +60,23 @@ function decideInMemory(charge: Charge, attempt: Attempt): Verdict[] {
   const { gates, costs } = charge;
   if (gates.length === 1) return [gates[0].decide(costs[0], attempt) as Verdict];
   const peeking = peekingFor(attempt);
+  const looking = attempt.claim === undefined ? PEEK_BRIEFLY : peeking;
   const verdicts = new Array<Verdict>(gates.length);
-  let restFit = true;
-  for (let index = 1; index < gates.length; index++) {
-    verdicts[index] = gates[index].decide(costs[index], peeking) as Verdict;
-    restFit &&= verdicts[index].allowed;
+  for (;;) {
+    let mayTake = attempt.takes;
+    for (let index = 1; mayTake && index < gates.length; index++) {
+      mayTake = (gates[index].decide(costs[index], looking) as Verdict).allowed;
+    }
+    const refuser = mayTake ? takeEach(charge, attempt, verdicts) : -1;
+    if (refuser === gates.length) return verdicts;
+    for (let index = 0; index < gates.length; index++) {
+      if (index !== refuser) verdicts[index] = gates[index].decide(costs[index], peeking) as Verdict;
+    }
+    // The tokens that a look missed may have come since. Then there is no refusal to report, so it tries again.
+    if (attempt.takes && allAllowed(verdicts)) continue;
+    if (attempt.blocks) startBlocks(charge, verdicts);
+    return verdicts;
   }
-  if (restFit && attempt.takes) takeEach(charge, attempt, verdicts);
-  else if (gates.length > 0) {
-    verdicts[0] = gates[0].decide(costs[0], peeking) as Verdict;
-    if (attempt.blocks && !allAllowed(verdicts)) startBlocks(charge, verdicts);
-  }
-  return verdicts;
 }
 
 /** The gates of a charge that are kept in one place. */
@@ -121,7 +111,8 @@ class SpreadCharge {
   readonly #taken: Part[] = [];
 
   constructor(charge: Charge) {
-    this.verdicts = charge.gates.map(() => NOT_ASKED);
+    // A waiter does not ask a store once a gate in memory has refused.
+    this.verdicts = charge.gates.map(() => FITS);
     [this.memory, ...this.remote] = splitByPlace(charge);
   }
 
