@@ -3,7 +3,7 @@ import { type Columns, columns } from './columns.js';
 import { IN_QUOTES, logFormat } from './log-format.js';
 import { Unreadable } from './problems.js';
 
-const NAMES = ['client', 'time', 'request', 'status', 'bytes', 'referer', 'agent', 'forwarded', 'user'];
+const NAMES = ['client', 'user', 'time', 'request', 'status', 'bytes', 'referer', 'agent', 'forwarded'];
 const QUOTED = `"(${IN_QUOTES})"`;
 // A client chooses its user name, brackets and all, but a quote in it is escaped.
 const START = String.raw`^\s*(\S.*?) \[([^[\]]{10,40})\] `;
@@ -37,18 +37,21 @@ function clientIn(start: string): string {
 function webServerLog(): Columns {
   // Matching the rest of each line is slow, so it is done only once a field of it has been asked for.
   let pattern = TO_THE_TIME;
+  let wantsUser = false;
   const layout = columns('access log', NAMES, (text) => {
     const match = pattern.exec(text);
     if (!match) throw new Unreadable('it is not in the common or combined log format');
-    if (pattern === TO_THE_TIME) return [clientIn(match[1]), match[2]];
-    return [clientIn(match[1]), ...match.slice(2), match[1].replace(/^(.*? - |\S+ \S+ )/, '')];
+    match[0] = clientIn(match[1]);
+    if (wantsUser) match[1] = match[1].replace(/^(.*? - |\S+ \S+ )/, '');
+    return match;
   });
   const field: Columns['field'] = (name, onFound) =>
     layout.field(name, (found) => {
-      if (found !== 'client' && found !== 'time') pattern = WHOLE_LINE;
+      if (found === 'user') wantsUser = true;
+      else if (found !== 'client' && found !== 'time') pattern = WHOLE_LINE;
       onFound?.(found);
     });
-  return { ...layout, field, allNames: ['client', 'user', 'method', 'path', ...NAMES.slice(1, -1)] };
+  return { ...layout, field, allNames: [...NAMES, 'method', 'path'] };
 }
 
 /** The layout of a web server's or a balancer's log, if this line is from one. */
