@@ -46,7 +46,9 @@ const input = caseInput<Contender & { port: number; cluster: boolean }>();
 async function connect(): Promise<RedisClient> {
   const address = { host: HOST, port: input.port };
   if (input.library === 'node-redis') {
-    const client = input.cluster ? createCluster({ rootNodes: [{ socket: address }] }) : createClient({ socket: address });
+    const client = input.cluster
+      ? createCluster({ rootNodes: [{ socket: address }] })
+      : createClient({ socket: address });
     await client.connect();
     return client;
   }
@@ -116,7 +118,9 @@ const made = new Map<string, Call>();
 /** The contender's own promise, with nothing wrapped round it. The peer rejects for a denial. */
 function callFor({ operation, hourly, lease }: Load): Call {
   const id = JSON.stringify([operation, hourly, lease]);
-  const call = made.get(id) ?? (input.name === 'ours' ? ourOperations(hourly, lease) : peerOperations(hourly))[operation];
+  const call =
+    made.get(id) ??
+    (input.name === 'ours' ? ourOperations(hourly, lease) : peerOperations(hourly))[operation];
   made.set(id, call);
   return call;
 }
@@ -126,7 +130,8 @@ async function run(load: Load, ms: number | undefined): Promise<Result> {
   const start = performance.now();
   let [calls, allowed] = [0, 0];
   // The clock is read on every 64th call, since a leased call costs little more than the reading.
-  const isDone = (): boolean => (ms === undefined ? calls >= load.keys : calls % 64 === 0 && performance.now() >= start + ms);
+  const isDone = (): boolean =>
+    ms === undefined ? calls >= load.keys : calls % 64 === 0 && performance.now() >= start + ms;
   const caller = async (): Promise<void> => {
     while (!isDone()) {
       try {

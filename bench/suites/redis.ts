@@ -73,7 +73,9 @@ async function compare(
     await withContenders(servers, library, async (children) => {
       for (const { name, atLeast, ...load } of scenarios) {
         for (const { admin } of servers) await admin.flushall();
-        const results = await takeTurns(children, rounds, (child) => ask<Result>(child, { kind: 'run', load, ms: ROUND_MS }));
+        const results = await takeTurns(children, rounds, (child) =>
+          ask<Result>(child, { kind: 'run', load, ms: ROUND_MS }),
+        );
         const [ours, ...peers] = results.map((all) => median(all.map(({ perSecond }) => perSecond)));
         const ratio = ours / Math.max(...peers);
         const allowed = `${Math.round(median(results[0].map(({ allowedShare }) => allowedShare)) * 100)}%`;
@@ -82,7 +84,15 @@ async function compare(
       }
     });
   }
-  const header = ['Case', 'Client', 'Allowed', 'atomic-bucket', PEER, 'The same, auto-pipelined', 'Ratio to its best'];
+  const header = [
+    'Case',
+    'Client',
+    'Allowed',
+    'atomic-bucket',
+    PEER,
+    'The same, auto-pipelined',
+    'Ratio to its best',
+  ];
   printTable(`${title}: calls a second`, header, rows);
   if (targets.length > 0) printTargets(`${title}: targets`, targets);
 }
@@ -102,12 +112,21 @@ async function memory(servers: Server[]): Promise<void> {
     return (used - (await infoField(server, 'used_memory'))) / keys;
   };
   await withContenders(servers, 'node-redis', async ([ours, peer]) => {
-    const names = { consume: 'Token bucket', fixed: 'Fixed window', rolling: 'Rolling window, one take', plan: 'Plan of two' };
+    const names = {
+      consume: 'Token bucket',
+      fixed: 'Fixed window',
+      rolling: 'Rolling window, one take',
+      plan: 'Plan of two',
+    };
     for (const operation of ['consume', 'fixed', 'rolling', 'plan'] as const) {
       rows.push([names[operation], await bytesAKey(ours, operation), await bytesAKey(peer, operation)]);
     }
   });
-  printTable(`The server's memory, with ${figure(keys)} keys: bytes a key`, ['Limit', 'atomic-bucket', PEER], rows);
+  printTable(
+    `The server's memory, with ${figure(keys)} keys: bytes a key`,
+    ['Limit', 'atomic-bucket', PEER],
+    rows,
+  );
 }
 
 /** The microseconds of CPU that the HTTP server and Redis each spend on a request. */
@@ -129,21 +148,43 @@ async function http(servers: Server[]): Promise<void> {
   for (const library of LIBRARIES) {
     await withContenders(servers, library, async (children) => {
       const sites = [{ child: children[0], port: await ask<number>(children[0], { kind: 'serve' }) }];
-      for (const child of children) sites.push({ child, port: await ask<number>(child, { kind: 'serve', load: SPREAD }) });
-      const [bare, ...limited] = await takeTurns(sites, 3, ({ child, port }) => cpuARequest(child, port, servers[0]));
-      const added = limited.map((all) => [0, 1].map((side) => median(all.map((cpu, round) => cpu[side] - bare[round][side]))));
+      for (const child of children)
+        sites.push({ child, port: await ask<number>(child, { kind: 'serve', load: SPREAD }) });
+      const [bare, ...limited] = await takeTurns(sites, 3, ({ child, port }) =>
+        cpuARequest(child, port, servers[0]),
+      );
+      const added = limited.map((all) =>
+        [0, 1].map((side) => median(all.map((cpu, round) => cpu[side] - bare[round][side]))),
+      );
       const totals = added.map(([inClient, inRedis]) => inClient + inRedis);
       const names = ['atomic-bucket', PEER, 'The same, auto-pipelined'];
-      for (const [index, sides] of added.entries()) rows.push([names[index], library, ...sides, totals[index]]);
+      for (const [index, sides] of added.entries())
+        rows.push([names[index], library, ...sides, totals[index]]);
       targets.push({ name: library, value: totals[0] / Math.min(...totals.slice(1)), atMost: 0.5 });
     });
   }
   const title = 'Behind node:http, 64 connections';
-  printTable(`${title}: µs of CPU added to a request`, ['Limiter', 'Client', 'In Node', 'In Redis', 'Together'], rows);
+  printTable(
+    `${title}: µs of CPU added to a request`,
+    ['Limiter', 'Client', 'In Node', 'In Redis', 'Together'],
+    rows,
+  );
   printTargets(`${title}: targets`, targets);
 }
 
-const VERBS = ['fixed', 'rolling', 'own', 'allOf', 'acquire', 'peek', 'refund', 'penalize', 'pause', 'block', 'reset'] as const;
+const VERBS = [
+  'fixed',
+  'rolling',
+  'own',
+  'allOf',
+  'acquire',
+  'peek',
+  'refund',
+  'penalize',
+  'pause',
+  'block',
+  'reset',
+] as const;
 
 const PARTS: Record<string, (servers: Server[]) => Promise<void>> = {
   single: (servers) =>
@@ -155,13 +196,25 @@ const PARTS: Record<string, (servers: Server[]) => Promise<void>> = {
       { name: '256 in flight, a plan of two', ...SPREAD, operation: 'plan', atLeast: 4 },
     ]),
   verbs: (servers) =>
-    compare('Forms and verbs, 256 in flight', servers, VERBS.map((operation) => ({ name: operation, ...SPREAD, operation })), ['ioredis'], 3),
+    compare(
+      'Forms and verbs, 256 in flight',
+      servers,
+      VERBS.map((operation) => ({ name: operation, ...SPREAD, operation })),
+      ['ioredis'],
+      3,
+    ),
   lease: (servers) =>
-    compare('One hot key, 256 in flight', servers, [
-      { name: 'No lease', ...HOT },
-      { name: 'Lease of 100', ...HOT, lease: { tokens: 100, maxAgeMs: 1000 } },
-      { name: 'Lease of 10,000', ...HOT, lease: { tokens: 10_000, maxAgeMs: 1000 }, atLeast: 50 },
-    ], LIBRARIES, 3),
+    compare(
+      'One hot key, 256 in flight',
+      servers,
+      [
+        { name: 'No lease', ...HOT },
+        { name: 'Lease of 100', ...HOT, lease: { tokens: 100, maxAgeMs: 1000 } },
+        { name: 'Lease of 10,000', ...HOT, lease: { tokens: 10_000, maxAgeMs: 1000 }, atLeast: 50 },
+      ],
+      LIBRARIES,
+      3,
+    ),
   cluster: (servers) =>
     compare('Cluster, three nodes', servers, [
       { name: '2,048 in flight', ...SPREAD, inFlight: 2048 },

@@ -119,7 +119,6 @@ class FixedScale extends QuotaScale {
   /** The time until the window begins that is `ahead` of the reading's. */
   #usUntilWindow({ detail, nowUs }: Reading, ahead: number): number {
     if (ahead === 1) return detail;
-    if (ahead === Infinity) return Infinity;
     const endMs = (nowUs + detail) / 1000;
     return detail + (windowAt(this.rule, endMs, ahead - 1).start - endMs) * 1000;
   }

@@ -61,9 +61,17 @@ export class Ledger {
 
   async #charge({ gate, since }: Entry, tokens: number): Promise<void> {
     if (tokens <= 0) return;
-    const outcome = await this.#redis.ask('charge', partOf(gate, tokens));
-    // A lost link is worth another try. A server that refuses would refuse again.
-    if (outcome instanceof Error && replyCode(outcome) === undefined) this.record(gate, tokens, since);
+    const part = partOf(gate, tokens);
+    const outcome = await this.#redis.ask('charge', part);
+    if (outcome instanceof Error) {
+      // A lost link is worth another try. A server that refuses would refuse again.
+      if (replyCode(outcome) === undefined) this.record(gate, tokens, since);
+      return;
+    }
+    // If all the instances' charges may leave the bucket in debt, the share waits while that is paid off.
+    // Otherwise the next outage could spend the refill that is paying it.
+    const mayBeInDebt = part.scale.free(outcome[0]) < (this.#shares.instances - 1) * part.cost;
+    if (mayBeInDebt && !isQuota(gate.rule())) this.#shares.adjust(gate, 'penalize', tokens);
   }
 
   /** The tokens of an entry that the limit has not made up for by now. */

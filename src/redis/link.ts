@@ -194,7 +194,12 @@ export class Link {
     if (Array.isArray(outcome)) {
       // Callers in a loop come back together. As one batch they would keep this process and Redis waiting for
       // each other in turn, and as two they keep both busy.
-      if (this.#inFlight === 0 && batch.mixed && batch.calls.length >= LEAST_CALLS_TO_HALVE && batch.wasAlone) {
+      if (
+        this.#inFlight === 0 &&
+        batch.mixed &&
+        batch.calls.length >= LEAST_CALLS_TO_HALVE &&
+        batch.wasAlone
+      ) {
         this.#nextBatchSize = Math.ceil(batch.calls.length / 2);
       }
       this.#health.succeeded(batch.shard, Number(outcome[1]) === WROTE);

@@ -10,12 +10,12 @@ const LEAST_PER_MS = 1 / (365 * 86_400_000);
 
 /** This instance's part of every limit, kept in memory for when Redis is away. */
 export class Shares {
-  readonly #instances: number;
+  readonly instances: number;
   readonly #table: KeyedTokenBucket;
   readonly #limits = new WeakMap<Rule, LimitOptions>();
 
   constructor(rule: Rule, instances: number) {
-    this.#instances = instances;
+    this.instances = instances;
     this.#table = new KeyedTokenBucket(this.#limitFor(rule));
   }
 
@@ -52,8 +52,8 @@ export class Shares {
   #limitFor(rule: Rule): LimitOptions {
     let limit = this.#limits.get(rule);
     if (limit === undefined) {
-      const capacity = Math.max(rule.capacity / this.#instances, Math.min(rule.capacity, 1));
-      const rate = Math.max(rule.rate / this.#instances, LEAST_PER_MS * rule.per);
+      const capacity = Math.max(rule.capacity / this.instances, Math.min(rule.capacity, 1));
+      const rate = Math.max(rule.rate / this.instances, LEAST_PER_MS * rule.per);
       limit = {
         ...optionsOf(rule),
         ...(isQuota(rule) ? { quota: capacity } : { capacity, rate }),

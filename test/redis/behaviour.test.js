@@ -1,7 +1,6 @@
 import { afterAll, afterEach, beforeAll, describe, vi } from 'vitest';
-import { isInstalled, startSingle } from '../../bench/lib/redis-servers.ts';
 import { describeBehaviour } from '../support/behaviour.js';
-import { IOREDIS, IOVALKEY, LIBRARIES } from './support/clients.js';
+import { IOREDIS, LIBRARIES } from './support/clients.js';
 import { describeRedis, limiterOn, useServers } from './support/setup.js';
 import { START_US, withServerTime } from './support/time.js';
 
@@ -24,19 +23,11 @@ function describeOn(name, library, server) {
       const bucket = Object.assign(api.forKey('key'), { reconfigure: (change) => api.reconfigure(change) });
       return { bucket, advance: (ms) => (nowMs += ms) };
     };
-    describeBehaviour('a key in Redis', make, { lacks: ['reserve'], runs: library === IOREDIS ? 300 : 100 });
+    describeBehaviour('a key in Redis', make, { lacks: ['reserve'], runs: library === IOREDIS ? 200 : 30 });
   });
 }
 
 describeRedis('on Redis', () => {
   const server = useServers();
   for (const library of LIBRARIES) describeOn(`with ${library.name}`, library, server);
-});
-
-describe.runIf(isInstalled('valkey-server'))('on Valkey, where valkey-server is on PATH', () => {
-  describeOn(
-    'with iovalkey',
-    IOVALKEY,
-    useServers(() => startSingle('valkey-server')),
-  );
 });

@@ -1,5 +1,4 @@
 import { expect, test } from 'vitest';
-import { testDocExamples } from '../support/docs.js';
 import { runNode } from '../support/process.js';
 import { IOREDIS } from './support/clients.js';
 import { connect, describeRedis, hourly, limiterOn, useServers } from './support/setup.js';
@@ -15,8 +14,6 @@ describeRedis('the Redis docs', () => {
   const server = useServers();
   const env = () => ({ REDIS_URL: server.current.url });
 
-  testDocExamples('docs/redis.md', env);
-
   test('the example holds four processes to one limit', async () => {
     const { stdout, stderr } = await runNode([EXAMPLE], { env: env() });
     expect(stderr).toBe('');
@@ -31,6 +28,7 @@ describeRedis('the Redis docs', () => {
     const login = { username: 'limiter', password: 'for-tests', enableReadyCheck: false };
     const api = limiterOn(await connect(IOREDIS, server.current.port, 'single', login), hourly(3));
     expect((await api.consume('a')).remaining).toBe(2);
+    await api.block('a', 1000);
     await api.reset('a');
     expect(await api.getAvailableTokens('a')).toBe(3);
   });

@@ -32,14 +32,14 @@ describeRedis('as the limiter of an HTTP adapter', () => {
     test('maxWaitMs queues a request, and a client that hangs up gives its place back', async () => {
       const api = await open(hourly(1));
       const { target } = await serve({ limiter: api, key: () => 'k', maxWaitMs: 1e7 });
-      const hoursUntilFull = async () => Math.round((await api.consume('k', 0)).resetAfterMs / 3_600_000);
       await send(target);
       const caller = new AbortController();
       const queued = send(target, { signal: caller.signal });
-      await eventually(async () => expect(await hoursUntilFull()).toBe(2));
+      await eventually(async () => expect(api.stats().waiting).toBe(1));
       caller.abort();
       await expect(queued).rejects.toThrow(/aborted/);
-      await eventually(async () => expect(await hoursUntilFull()).toBe(1));
+      await eventually(async () => expect(api.stats().waiting).toBe(0));
+      expect(Math.round((await api.peek('k')).retryAfterMs / 3_600_000)).toBe(1);
     });
 
     test.each([

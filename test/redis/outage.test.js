@@ -307,6 +307,8 @@ describeRedis('outages', () => {
     });
 
     test('a long outage leaves no debt for a key that kept within its limit', async () => {
+      vi.useFakeTimers({ toFake: ['performance', 'hrtime'] });
+      onTestFinished(() => vi.useRealTimers());
       const proxy = await startProxy(server.current.port);
       const client = await connect(IOREDIS, proxy.port);
       const api = limiterOn(
@@ -316,8 +318,6 @@ describeRedis('outages', () => {
       await api.peek('a');
       proxy.cut();
       await until(() => !IOREDIS.isReady(client));
-      vi.useFakeTimers({ toFake: ['performance', 'hrtime'], now: performance.now() });
-      onTestFinished(() => vi.useRealTimers());
       for (let second = 0; second < 100; second++) {
         vi.advanceTimersByTime(1000);
         expect((await api.consume('a', 2)).allowed).toBe(true);

@@ -1,10 +1,10 @@
 import { subscribe, unsubscribe } from 'node:diagnostics_channel';
 import { inspect } from 'node:util';
+import { KeyedTokenBucket, ManualClock } from 'atomic-bucket';
 import { RedisTokenBucket } from 'atomic-bucket/redis';
 import fc from 'fast-check';
 import { createClient, createClientPool, RESP_TYPES } from 'redis';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { keyed } from '../support/buckets.js';
 import { IOREDIS, LIBRARIES, NODE_REDIS } from './support/clients.js';
 import {
   connect,
@@ -15,7 +15,7 @@ import {
   times,
   useServers,
 } from './support/setup.js';
-import { START_US, stopTime, withServerTime } from './support/time.js';
+import { manualServerTime, START_US, stopTime, withServerTime } from './support/time.js';
 
 describe('options', () => {
   // Never connected.
@@ -204,28 +204,50 @@ describeRedis('on one server', () => {
     expect(api.stats()).toMatchObject({ allowed: 0, denied: 0 });
   });
 
-  test('any mix of verbs gives the answers of a key in memory', async () => {
-    const { client } = stopTime(await open());
+  test.each([
+    { capacity: 10, rate: 0.25 },
+    { capacity: 10, rate: 7, blockMs: 1500 },
+    { quota: 10, per: 2000 },
+    { quota: 10, per: 2000, rolling: true, blockMs: 700 },
+  ])('any mix of verbs and limits gives the answers of a key in memory, in a table of %o', async (table) => {
+    const client = await open();
+    const own = fc.constantFrom(
+      ...[4, 10, 25].flatMap((amount) => [
+        { capacity: amount, rate: amount / 2 },
+        { quota: amount, per: 1000 },
+        { quota: amount, per: 1000, rolling: true },
+      ]),
+    );
     const amount = fc.constantFrom(0, 0.5, 1, 3, 8, 20);
     const span = fc.constantFrom(0, 1, 250, 999, 4000);
-    const step = fc.oneof(
-      fc.tuple(fc.constantFrom('consume', 'consume', 'refund', 'refund', 'penalize', 'reset'), amount),
-      fc.tuple(fc.constantFrom('pause', 'block', 'advance'), span),
-    );
-    const property = fc.asyncProperty(
-      fc.constantFrom(0.25, 3, 7, 1000),
-      fc.array(step, { size: 'medium' }),
-      async (rate, steps) => {
-        const { bucket: inMemory, advance } = keyed({ capacity: 10, rate });
-        const inRedis = limiterOn(client, { capacity: 10, rate }).forKey('key');
-        for (const [verb, argument] of steps) {
-          if (verb === 'advance') for (const move of [advance, vi.advanceTimersByTime]) move(argument);
-          else expect(await inRedis[verb](argument)).toEqual(inMemory[verb](argument) ?? true);
-          expect(await inRedis.consume(0)).toEqual(inMemory.consume(0));
-        }
+    const action = fc.oneof(
+      {
+        weight: 2,
+        arbitrary: fc.tuple(
+          fc.constantFrom('consume', 'consume', 'peek', 'refund', 'penalize', 'reset'),
+          amount,
+        ),
       },
+      fc.tuple(fc.constantFrom('pause', 'block', 'advance', 'advance'), span),
     );
-    await fc.assert(property, { seed: 11, numRuns: 100 });
+    const program = fc.array(fc.tuple(fc.oneof(fc.constant(undefined), own), action), {
+      maxLength: 50,
+      size: 'max',
+    });
+    const property = fc.asyncProperty(program, async (steps) => {
+      const [clock, time] = [new ManualClock(), manualServerTime(client)];
+      const inMemory = new KeyedTokenBucket({ ...table, clock, maxKeys: 1000 });
+      const inRedis = limiterOn(time.client, table);
+      for (const [limit, [verb, argument]] of steps) {
+        const [expected, actual] = [inMemory, inRedis].map((limiter) =>
+          limiter.forKey('key', verb === 'pause' ? undefined : limit),
+        );
+        if (verb === 'advance') for (const each of [clock, time]) each.advance(argument);
+        else expect(await actual[verb](argument)).toEqual(expected[verb](argument) ?? true);
+        expect(await actual.peek(2)).toEqual(expected.peek(2));
+      }
+    });
+    await fc.assert(property, { seed: 11, numRuns: 40 });
   });
 
   test('time out of order', async () => {

@@ -20,17 +20,20 @@ describeRedis('behind twemproxy', () => {
 
   // twemproxy closes the connection on HELLO, INFO and CLIENT.
   test.each([
-    [IOREDIS, { protocol: 2, enableReadyCheck: false, disableClientInfo: true }],
-    [IOVALKEY, { enableReadyCheck: false, disableClientInfo: true }],
-    [NODE_REDIS, { RESP: 2, disableClientInfo: true }],
-  ])('a key gets its limit once, whatever keys share its batch, with $0.name', async (library, options) => {
-    const api = limiterOn(await connect(library, proxy.current.port, 'single', options), hourly(10));
-    const decisions = [];
-    for (let round = 0; round < 200; round++) {
-      decisions.push((await Promise.all([api.consume(`other${round}`), api.consume('alice')]))[1]);
-    }
-    expect(countAllowed(decisions)).toBe(10);
-  });
+    { ...IOREDIS, options: { protocol: 2, enableReadyCheck: false, disableClientInfo: true } },
+    { ...IOVALKEY, options: { enableReadyCheck: false, disableClientInfo: true } },
+    { ...NODE_REDIS, options: { RESP: 2, disableClientInfo: true } },
+  ])(
+    'a key gets its limit once, whatever keys share its batch, with $name',
+    async ({ options, ...library }) => {
+      const api = limiterOn(await connect(library, proxy.current.port, 'single', options), hourly(10));
+      const decisions = [];
+      for (let round = 0; round < 200; round++) {
+        decisions.push((await Promise.all([api.consume(`other${round}`), api.consume('alice')]))[1]);
+      }
+      expect(countAllowed(decisions)).toBe(10);
+    },
+  );
 }, [SERVER, 'nutcracker']);
 
 describeRedis('set-ups', () => {
@@ -49,11 +52,11 @@ describeRedis('set-ups', () => {
     }
 
     test.each([
-      [IOREDIS, { enableOfflineQueue: false }],
-      [IOREDIS, { enableOfflineQueue: false, lazyConnect: true }],
-      [IOVALKEY, { enableOfflineQueue: false }],
-      [NODE_REDIS, { disableOfflineQueue: true }],
-    ])('is waited for by $0.name with $1', async (library, options) => {
+      { ...IOREDIS, options: { enableOfflineQueue: false } },
+      { ...IOREDIS, options: { enableOfflineQueue: false, lazyConnect: true } },
+      { ...IOVALKEY, options: { enableOfflineQueue: false } },
+      { ...NODE_REDIS, options: { disableOfflineQueue: true } },
+    ])('is waited for by $name with $options', async ({ options, ...library }) => {
       const api = limiterOn(starting(library, server.current.port, options), hourly(5));
       expect((await api.consume('a')).remaining).toBe(4);
     });
@@ -98,10 +101,13 @@ describeRedis('set-ups', () => {
       expect(await failureOn(await connect(IOREDIS, own.port))).toMatch(message);
     });
 
-    test.each([undefined, 'OK', [1, 0], ['x', 'y', 1, 2]])('a client that replies %j', async (reply) => {
-      const client = { status: 'ready', evalsha: async () => reply };
-      expect(await failureOn(client)).toMatch(/in place of the script's reply. Pass a client/);
-    });
+    test.each([[undefined], ['OK'], [[1, 0]], [['x', 'y', 1, 2]]])(
+      'a client that replies %j',
+      async (reply) => {
+        const client = { status: 'ready', evalsha: async () => reply };
+        expect(await failureOn(client)).toMatch(/in place of the script's reply. Pass a client/);
+      },
+    );
   });
 
   describe('on a slow link', () => {
@@ -172,10 +178,12 @@ describeRedis('set-ups', () => {
     const clients = await times(2, () => connect(IOREDIS, proxy.port));
     const instances = clients.map((client) => limiterOn(client, limit));
     const start = performance.now();
-    let isRunning = true;
-    const callers = instances.map(async (api) => {
-      while (isRunning) await Promise.all([times(5, () => api.consume('k')), sleep(1)]);
-    });
+    const calls = [];
+    const caller = setInterval(
+      () => calls.push(...instances.map((api) => times(5, () => api.consume('k')))),
+      1,
+    );
+    onTestFinished(() => clearInterval(caller));
     for (let drop = 0; drop < 15; drop++) {
       await until(() => clients.every(IOREDIS.isReady));
       await sleep(50);
@@ -183,8 +191,8 @@ describeRedis('set-ups', () => {
       await sleep(30);
       proxy.restore();
     }
-    isRunning = false;
-    await Promise.all(callers);
+    clearInterval(caller);
+    await Promise.all(calls);
     const total = (field) => instances.reduce((sum, api) => sum + api.stats()[field], 0);
     expect(total('degraded')).toBeGreaterThan(0);
     expect(total('allowed')).toBeLessThanOrEqual(

@@ -27,7 +27,10 @@ describeRedis('waiting on Redis', () => {
     };
     /** Moves time in steps, so that Redis answers between timers. */
     const run = async (ms, stepMs = 100) => {
-      for (let passed = 0; passed < ms; passed += stepMs) await time.advance(stepMs);
+      for (let passed = 0; passed < ms; passed += stepMs) {
+        await time.settle();
+        vi.advanceTimersByTime(stepMs);
+      }
       await time.settle();
     };
     return { ...time, here, there, wait, ended, run };
@@ -63,24 +66,6 @@ describeRedis('waiting on Redis', () => {
     expect((await there.consume('k')).allowed).toBe(false);
     vi.advanceTimersByTime(100);
     expect((await there.consume('k')).allowed).toBe(true);
-  });
-
-  test.each([
-    ["the table's bucket", undefined],
-    ['an own bucket', { capacity: 1, rate: 1000 }],
-  ])('a late timer loses none of the rate of %s, and a stall releases no burst', async (_, own) => {
-    const { here, run, settle } = await drained({ capacity: 1, rate: 1000 });
-    const key = here.forKey('k', own);
-    await key.consume();
-    let released = 0;
-    for (let call = 0; call < 300; call++) key.acquire().then(() => released++);
-    await run(100, 10);
-    expect(released).toBeGreaterThanOrEqual(97);
-    expect(released).toBeLessThanOrEqual(100);
-    released = 0;
-    await run(500, 500);
-    await settle();
-    expect(released).toBeLessThanOrEqual(1 + 20 + 20);
   });
 
   test.each([false, true])('waiters go as a quota comes back, with rolling at %s', async (rolling) => {

@@ -57,7 +57,7 @@ function fixed.load(gate)
   gate.spent, gate.carry = spent, carry
   if ends <= now then
     start_window(gate, max(math.floor((present_end - ends) / gate.per + 0.5), 1))
-  elseif ends == gate.next_end then
+  elseif ends > present_end and ends <= gate.next_end then
     -- The clock has stepped back a little, and the later window stands.
     gate.ends = ends
   else
@@ -87,10 +87,11 @@ function fixed.take(gate, cost)
   gate.spent = gate.spent + cost
 end
 
+-- A quota of 0 could never pay off a carry, so it has none.
 function fixed.penalize(gate, cost)
-  local fits = min(max(gate.capacity - gate.spent, 0), cost)
+  local fits = gate.capacity == 0 and cost or min(max(gate.capacity - gate.spent, 0), cost)
   gate.spent, gate.carry = gate.spent + fits, gate.carry + (cost - fits)
-  return gate.carry <= MOST_DEBT
+  return gate.spent + gate.carry <= MOST_DEBT
 end
 
 function fixed.refund(gate, amount)

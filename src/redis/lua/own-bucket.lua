@@ -44,6 +44,7 @@ end
 -- Keeps what was spent, but adds no debt: what the new capacity cannot hold is set aside as the excess.
 -- That counts again if the capacity goes back up, so that moving down and up makes no tokens.
 local function change_capacity(gate, old_capacity)
+  local is_paused = bucket.is_paused(gate)
   local least_steps, least_fraction = gate.steps, gate.fraction
   if least_steps >= 0 then
     least_steps, least_fraction = 0, TIE
@@ -54,7 +55,7 @@ local function change_capacity(gate, old_capacity)
   bucket.add(gate, -old_capacity % 1)
   gate.steps = gate.steps + (gate.capacity - math.ceil(old_capacity))
   gate.excess = math.max(least_steps - gate.steps + (least_fraction - gate.fraction), 0)
-  if gate.excess > 0 then
+  if gate.excess > 0 or is_paused then
     gate.steps, gate.fraction = least_steps, least_fraction
   end
 end

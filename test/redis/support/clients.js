@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import * as ioredis from 'ioredis';
 import * as ioredis5 from 'ioredis5';
 import * as iovalkey from 'iovalkey';
-import { createClient, createCluster, createSentinel } from 'redis';
+import * as nodeRedis from 'redis';
 import { HOST } from '../../../bench/lib/redis-servers.ts';
 
 const ignore = () => {};
@@ -29,7 +29,7 @@ export function ioredisLike(name, Single, Cluster) {
   };
 }
 
-function nodeRedis() {
+export function nodeRedisLike(name, { createClient, createCluster, createSentinel }) {
   const socket = { reconnectStrategy: () => RECONNECT_MS };
   const make = (port, more) =>
     createClient({ socket: { ...address(port), ...socket }, ...more }).on('error', ignore);
@@ -38,7 +38,7 @@ function nodeRedis() {
     return client;
   };
   return {
-    name: 'node-redis',
+    name,
     create(port, more) {
       const client = make(port, more);
       client.connect().catch(ignore);
@@ -55,7 +55,7 @@ function nodeRedis() {
     sentinel: (port) =>
       connect(createSentinel({ name: 'main', sentinelRootNodes: [address(port)] }).on('error', ignore)),
     isReady: (client) => client.isReady,
-    close: (client) => client.isOpen && client.destroy(),
+    close: (client) => client.isOpen && (client.destroy ? client.destroy() : client.disconnect()),
   };
 }
 
@@ -63,7 +63,7 @@ function nodeRedis() {
 export const LIBRARIES = [
   ioredisLike('ioredis', ioredis.Redis, ioredis.Cluster),
   ioredisLike('iovalkey', iovalkey.Redis, iovalkey.Cluster),
-  nodeRedis(),
+  nodeRedisLike('node-redis', nodeRedis),
 ];
 export const [IOREDIS, IOVALKEY, NODE_REDIS] = LIBRARIES;
 export const IOREDIS_5 = ioredisLike('ioredis 5.10', ioredis5.Redis, ioredis5.Cluster);

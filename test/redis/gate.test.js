@@ -1,10 +1,10 @@
 import { describe, expect, test } from 'vitest';
 import { CHARGE, PEEK, TAKE } from '../../src/core/gate.ts';
 import { IOREDIS } from './support/clients.js';
-import { connect, describeRedis, limiterOn, useServers } from './support/setup.js';
+import { connect, countAllowed, describeRedis, limiterOn, times, useServers } from './support/setup.js';
 import { manualServerTime } from './support/time.js';
 
-describeRedis("a gate's verdict", () => {
+describeRedis('a gate in Redis', () => {
   const server = useServers();
 
   async function start(table, own) {
@@ -24,6 +24,33 @@ describeRedis("a gate's verdict", () => {
     ["the table's bucket", undefined],
     ['an own bucket', BUCKET],
   ])('on %s', (_, own) => {
+    test('lets a late waiter take what overflowed while it was late, once, and nobody else', async () => {
+      const { gate, take, time } = await start(BUCKET, own);
+      const claim = (cost, lateMs, needs) =>
+        gate.decide(cost, { takes: true, blocks: false, claim: { waitedMs: 0, lateMs, needs } });
+      const claimAll = async (lateMs) => countAllowed(await times(20, () => claim(1, lateMs)));
+      expect(await claimAll(500_000)).toBe(10);
+      time.advance(10_900);
+      expect((await claim(10, 900)).allowed).toBe(true);
+      time.advance(100);
+      expect(await claimAll(900)).toBe(1);
+      time.advance(10_900);
+      await take(10);
+      time.advance(100);
+      expect(await claimAll(900)).toBe(0);
+    });
+
+    test('keeps a small cost from passing a large one that was refused', async () => {
+      const { gate, take } = await start(BUCKET, own);
+      await take(8);
+      const claim = { waitedMs: 0, lateMs: 0, needs: [5] };
+      expect(await gate.decide(1, { takes: true, blocks: false, claim })).toMatchObject({
+        reason: 'short',
+        waitMs: 0,
+        remaining: 2,
+      });
+    });
+
     test('is undone once, in full if nothing else was taken', async () => {
       const { key, take, time } = await start(BUCKET, own);
       await take(5);
