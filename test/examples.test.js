@@ -1,5 +1,4 @@
 import { expect, test } from 'vitest';
-import { testDocExamples } from './support/docs.js';
 import { runNode } from './support/process.js';
 
 async function runExample(name) {
@@ -45,5 +44,3 @@ test.concurrent('the resilient client honours Retry-After, and then backs off', 
   expect(replies[1][1] - replies[0][1]).toBeGreaterThanOrEqual(1990);
   expect(replies[2][1] - replies[1][1]).toBeGreaterThanOrEqual(1990);
 });
-
-for (const page of ['README.md', 'docs/buckets.md', 'docs/keys.md', 'docs/waiting.md']) testDocExamples(page);

@@ -85,7 +85,7 @@ export function manualPages() {
   return ['README.md', ...files.filter((file) => file.endsWith('.md')).map((file) => `docs/${file}`)];
 }
 
-/** Makes a test of each `js` block on a page. `test/docs.test.js` calls it for every page. */
+/** Makes a test of each `js` block on a page. */
 export function testDocExamples(page) {
   const text = readFileSync(new URL(page, root), 'utf8');
   for (const { 1: source, index } of text.matchAll(/^ *```js\n(.*?)^ *```/gms)) {
