@@ -54,6 +54,8 @@ export class Limit {
 /** The clock's reading, and the steps that the limit has made by then. */
 export class Now {
   static time: i64 = 0;
+  /** Added to every reading. A file has a time of its own, which goes on when the machine's clock starts again. */
+  static offset: i64 = 0;
   static made: i64 = 0;
 }
 

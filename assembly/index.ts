@@ -23,6 +23,7 @@ export {
   proposeLimit,
   readLimit,
   reportLimit,
+  shiftClock,
 } from './limit';
 export { useArea } from './memory/area';
 export { claimCell, countCall, reportCounts } from './memory/cells';

@@ -87,11 +87,15 @@ export function limitStands(): bool {
  */
 export function readLimit(time: i64): bool {
   if (!limitStands()) return false;
-  Now.time = time;
-  Now.made = madeAt(time);
+  Now.time = time + Now.offset;
+  Now.made = madeAt(Now.time);
   if (!((Limit.head as u32) & PENDING)) return true;
   startPendingLimit();
   return false;
+}
+
+export function shiftClock(offset: i64): void {
+  Now.offset = offset;
 }
 
 function allocateLimit(): usize {
@@ -187,7 +191,7 @@ export function prepareLimiter(
   store<f64>(limiter, warmupNs, WARMUP_NS);
   store<i32>(limiter, form, FORM);
   store<f64>(limit, scale, SCALE);
-  store<i64>(limit, time, START);
+  store<i64>(limit, time + Now.offset, START);
   store<i64>(limit, ORIGIN, BASE);
   store<u32>(limit, 0, PHASE);
   clearCounts(limiter);

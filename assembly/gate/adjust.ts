@@ -100,6 +100,7 @@ function unpaidSteps(form: i32, steps: i64, takenAt: i64, spentAfter: i64, isLat
 export function undo(cost: f64, takenAt: i64, ticket: f64, isLate: bool, time: i64): i32 {
   const form = openBucket(time, 0);
   if (form < 0) return RETRY;
+  takenAt += Now.offset;
   let steps = stepsOf(form, cost);
   if (form === FIXED) return refund(form, ticket === fixedTicket() ? steps : 0);
   if (form === ROLLING) {

@@ -6,6 +6,7 @@ import { openRecord, Stored } from '../record/reader';
 import { HAS_BLOCK, has, isRecord } from '../record/word';
 import { confirmAbsence, findFingerprint, findKey } from '../table/find';
 import { joinHalves } from '../table/keys';
+import { OWN_LIMIT_BIT } from '../thread/siphash';
 
 /** The end of a key's block, or 0. It replaces all that is in `Found`. */
 function readBlockEnd(key: u64): i64 {
@@ -61,7 +62,7 @@ export function findOwn(
   perMs: f64,
 ): void {
   const key = joinHalves(keyLow, keyHigh);
-  findKey(limiter, cell, key + rotl(identity, 17));
+  findKey(limiter, cell, (key + rotl(identity, 17)) | OWN_LIMIT_BIT);
   Found.key = key;
   Found.place = KEY_WITH_OWN_LIMIT;
   Terms.form = form;

@@ -39,9 +39,12 @@ export function allocateChunk(forRecords: bool): usize {
     if (hasItsShare || groups + records >= load<u32>(MAX_CHUNKS)) {
       if (!grow()) return 0;
     } else if (atomic.cmpxchg<u64>(CHUNKS_USED, used, used + (forRecords ? ONE_RECORD_CHUNK : 1)) === used) {
-      return forRecords
+      const chunk = forRecords
         ? load<u32>(RECORDS_END) - (records + 1) * CHUNK_BYTES
         : load<u32>(GROUPS_START) + groups * CHUNK_BYTES;
+      // Memory starts as zeros, but the unused part of a file is not checked for damage.
+      for (let at: u32 = 0; at < (CHUNK_BYTES as u32); at += 16) v128.store(chunk + at, i64x2.splat(0));
+      return chunk;
     }
   }
 }

@@ -1,5 +1,11 @@
 /**
- * SipHash-1-3, by Aumasson and Bernstein, of `blocks` whole words and then `last`.
+ * Set in the fingerprint of a key's own limit, and clear in every hash. When a file's limit changes, this tells
+ * the buckets that must be converted from those that must not. The directory never reads this high.
+ */
+export const OWN_LIMIT_BIT: u64 = (1 as u64) << 31;
+
+/**
+ * SipHash-1-3, by Aumasson and Bernstein, of `blocks` whole words and then `last`, less `OWN_LIMIT_BIT`.
  * The words are at `address`; or if that is 0, there is at most one, and it is `first`.
  * AssemblyScript has no tuples, so a round cannot be a function and stands twice.
  * @inline
@@ -37,7 +43,7 @@ export function sipHash13(key0: u64, key1: u64, address: usize, first: u64, bloc
     v1 = rotl(v1, 17) ^ v2;
     v2 = rotl(v2, 32);
   } while (--left);
-  return v0 ^ v1 ^ v2 ^ v3;
+  return (v0 ^ v1 ^ v2 ^ v3) & ~OWN_LIMIT_BIT;
 }
 
 // Each form of key is hashed under its own secret, so equal bytes in two forms stay two keys.

@@ -128,3 +128,9 @@ export interface Reservation {
   /** Says that the tokens were not used. They come back unless another reservation is booked behind them. */
   cancel(): void;
 }
+
+/** A place outside the process in which a limiter is kept. `sharedFile` in `atomic-bucket/file` makes one. */
+export interface Store {
+  /** The absolute path of the file. */
+  readonly path: string;
+}

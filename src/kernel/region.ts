@@ -24,34 +24,44 @@ const TURN_NAME = randomId();
 // Each message brings a new Memory object for the same bytes, so regions are known by id.
 const regions = new WeakCache<number, Region>();
 
+/** What sets apart a memory that lies over a file. */
+export interface Backing {
+  /** The file's absolute path. */
+  readonly path: string;
+  /** See `threadName`. */
+  readonly processName: number;
+  /** The nanoseconds by which the file's time is ahead of this process's clock. */
+  readonly clockOffset: bigint;
+}
+
 /** One shared memory, with this thread's instance of the kernel on it. */
 export class Region {
   readonly id: number;
   readonly memory: WebAssembly.Memory;
   readonly kernel: Kernel;
-  /** See `threadName`. It is 0 unless processes share the memory. */
-  readonly processName: number;
+  readonly backing: Backing | undefined;
   /** A table's clock, by which the kernel forgets and evicts quotas and own limits. */
   clock: Clock | undefined = undefined;
   /** Set while a table is in its small first memory. It moves the table into its full one. */
   growth: (() => boolean) | undefined = undefined;
 
-  private constructor(id: number, memory: WebAssembly.Memory, processName: number) {
+  private constructor(id: number, memory: WebAssembly.Memory, backing: Backing | undefined) {
     this.id = id;
     this.memory = memory;
-    this.processName = processName;
+    this.backing = backing;
     this.kernel = instantiate(memory, {
       wallClock: () => (this.clock as Clock).wall(),
-      monotonicClock: () => (this.clock as Clock).read(),
+      monotonicClock: () => (this.clock as Clock).read() + (backing?.clockOffset ?? 0n),
       windowEnd: Windows.endAhead,
-      hasEnded: (owner) => threadHasEnded(owner, processName),
+      hasEnded: (owner) => threadHasEnded(owner, backing?.processName ?? 0),
       grow: () => this.grow(),
     });
     this.kernel.nameThread(TURN_NAME);
+    if (backing !== undefined) this.kernel.shiftClock(backing.clockOffset);
   }
 
-  static open(id: number, memory: WebAssembly.Memory, processName = 0): Region {
-    return regions.obtain(id, () => new Region(id, memory, processName));
+  static open(id: number, memory: WebAssembly.Memory, backing?: Backing): Region {
+    return regions.obtain(id, () => new Region(id, memory, backing));
   }
 
   /** Other threads would learn of a new size late, so this is also called before a memory is shared. */
@@ -63,7 +73,7 @@ export class Region {
 
   /** This thread's cell for a limiter. */
   claimCell(address: number): number {
-    return this.kernel.claimCell(address, threadName(this.processName));
+    return this.kernel.claimCell(address, threadName(this.backing?.processName ?? 0));
   }
 }
 
@@ -81,8 +91,8 @@ export function heapEnd(limiters: number): number {
 }
 
 /** A region on a new memory, with a heap for so many limiters. */
-export function createRegion(memory: WebAssembly.Memory, limiters: number): Region {
-  const region = Region.open(randomId(), memory);
+export function createRegion(memory: WebAssembly.Memory, limiters: number, backing?: Backing): Region {
+  const region = Region.open(randomId(), memory, backing);
   region.kernel.prepareHeap(heapEnd(limiters) - HEAP_START);
   return region;
 }

@@ -55,9 +55,18 @@ function useLayout({ kernel }: Region, layout: TableLayout): void {
   kernel.useArea(layout.area, layout.chunks, layout.maxGroups, layout.maxRecordChunks);
 }
 
-/** Makes an empty table in a new region, and draws the secret that keeps anyone from choosing keys that collide. */
-export function prepareTable(region: Region, layout: TableLayout, maxKeys: number): void {
-  const [secret0, secret1] = crypto.getRandomValues(new BigInt64Array(2));
+/** The secret that keeps anyone from choosing keys that collide. */
+export function drawSecret(): BigInt64Array {
+  return crypto.getRandomValues(new BigInt64Array(2));
+}
+
+/** Makes an empty table in a new region. */
+export function prepareTable(
+  region: Region,
+  layout: TableLayout,
+  maxKeys: number,
+  [secret0, secret1]: BigInt64Array = drawSecret(),
+): void {
   useLayout(region, layout);
   region.kernel.prepareTable(secret0, secret1, Math.ceil(maxKeys / 4));
 }

@@ -6,6 +6,10 @@ import { randomId } from './weak-cache.js';
 export const THREAD_IDS: number = 2 ** 22;
 /** The names from here up are those of threads whose ends cannot be seen. */
 const UNWATCHED = 2 ** 52;
+/** Each process that shares a memory has this many names for its threads, from a multiple of it onwards. */
+export const NAMES_PER_PROCESS: number = 2 ** 36;
+/** The name that takes the place of a thread's once its whole process is known to have ended. */
+export const ENDED: number = THREAD_IDS;
 
 let threadId: number | undefined;
 
@@ -20,16 +24,22 @@ function readThreadId(): number {
   }
 }
 
-const unwatchedName = UNWATCHED + (randomId() % 2 ** 51);
+const unwatchedName = UNWATCHED + (randomId() % NAMES_PER_PROCESS);
 
-/** This thread's name. `processName` is a multiple of `THREAD_IDS`, and tells apart processes that share memory. */
+/** This thread's name. `processName` is a multiple of `NAMES_PER_PROCESS`, and 0 unless processes share the memory. */
 export function threadName(processName: number): number {
   threadId ??= readThreadId();
-  return threadId === 0 ? unwatchedName : processName + threadId;
+  return processName + (threadId === 0 ? unwatchedName : threadId);
 }
 
-/** Whether a name is that of a thread of this process that has ended. */
+/** The `processName` in a thread's name. */
+export function processNameOf(name: number): number {
+  return (name % UNWATCHED) - (name % NAMES_PER_PROCESS);
+}
+
+/** Whether a name is `ENDED`, or that of a thread of this process that has ended. */
 export function threadHasEnded(name: number, processName: number): boolean {
+  if (name === ENDED) return true;
   const id = name - processName;
   if (!(id > 0 && id < THREAD_IDS) || threadId === 0) return false;
   try {

@@ -2,21 +2,22 @@ import { publishChange } from '../core/changes.js';
 import type { Clock } from '../core/clock.js';
 import type { Host, Queues } from '../core/gate.js';
 import { changeLimit, type Rule } from '../core/limit.js';
-import type { LimitUpdate, Stats } from '../core/types.js';
+import type { LimitUpdate, Stats, Store } from '../core/types.js';
 import { takePlace, vacateWith } from '../kernel/arena.js';
 import { results } from '../kernel/modules.js';
-import { type Place, Region } from '../kernel/region.js';
+import { type Backing, type Place, Region } from '../kernel/region.js';
 import type { Kernel, Target } from '../kernel/target.js';
 import { WeakCache } from '../kernel/weak-cache.js';
 import { Windows } from '../kernel/windows.js';
 import { amountsOf, kernelForm, scaleOf } from './amounts.js';
 import { type Handle, makeHandle, openHandle } from './handle.js';
 import type { Kind, Settings } from './options.js';
+import { openStore } from './store.js';
 
 interface SharedState {
   readonly id: number;
   readonly memory: WebAssembly.Memory;
-  readonly processName: number;
+  readonly backing: Backing | undefined;
   readonly address: number;
   /** For the parts that never change. The amounts are read from the memory. */
   readonly rule: Rule;
@@ -72,22 +73,27 @@ export class Core implements Host, Target {
     return core;
   }
 
+  /** The limiter that a store keeps. `maxKeys` is for a table. */
+  static open(store: Store, kind: Kind, settings: Settings, maxKeys?: number): Core {
+    return Core.attach(kind, openStore(store, { kind, settings, maxKeys }));
+  }
+
   static attach(kind: Kind, handle: unknown): Core {
     const { state, openClock } = openHandle<SharedState>(kind, handle);
-    const { id, memory, processName, address } = state;
+    const { id, memory, backing, address } = state;
     return sharedCores.obtain(`${id}:${address}`, () => {
-      const place = { region: Region.open(id, memory, processName), address, shared: true };
+      const place = { region: Region.open(id, memory, backing), address, shared: true };
       return new Core(place, { ...state, clock: openClock() });
     });
   }
 
   share<Of extends Kind>(kind: Of): Handle<Of> {
     const { address, maxQueue, place } = this;
-    const { id, memory, processName } = place.region;
+    const { id, memory, backing } = place.region;
     place.region.grow();
     place.shared = true;
     sharedCores.obtain(`${id}:${address}`, () => this);
-    const state: SharedState = { id, memory, processName, address, rule: this.#rule, maxQueue };
+    const state: SharedState = { id, memory, backing, address, rule: this.#rule, maxQueue };
     return makeHandle(kind, this.clock, state);
   }
 

@@ -27,12 +27,13 @@ import { KeyBucket } from './key-bucket.js';
 import { decideFound, MemoryGate } from './memory-gate.js';
 import { COMMON_OPTIONS, type CommonOptions, gatherOptions, parseSettings } from './options.js';
 import { OwnLimits } from './own-limits.js';
+import { FILE } from './store.js';
 import { plainDecision } from './verdict.js';
 
 /** The options of a table of buckets. */
 export type KeyedTokenBucketOptions = LimitOptions &
   CommonOptions & {
-    /** Sets the ceiling on memory: 64 bytes for each, plus 256 KB. Default 4,000,000; at most 60,000,000. */
+    /** Sets the ceiling on memory: 64 bytes for each, plus 256 KB. Default 4,000,000, or 1,000,000 in a file; at most 60,000,000. */
     maxKeys?: number;
   };
 
@@ -52,6 +53,8 @@ function createCore(options: KeyedTokenBucketOptions): Core {
   const settings = parseSettings(options);
   const { maxKeys = 4_000_000 } = options;
   checkInteger('maxKeys', maxKeys, 1, MOST_KEYS);
+  if (options.store !== undefined)
+    return Core.open(options.store, 'KeyedTokenBucket', settings, options.maxKeys);
   return Core.create(settings, () => createTable(maxKeys));
 }
 
@@ -253,6 +256,11 @@ export class KeyedTokenBucket implements Limit {
   /** The limit and the number of keys stored. */
   toString(): string {
     return describeBucket('KeyedTokenBucket', this.#core.rule(), { keys: this.stats().keys });
+  }
+
+  /** @internal */
+  get [FILE](): string | undefined {
+    return this.#core.place.region.backing?.path;
   }
 
   /** @internal */

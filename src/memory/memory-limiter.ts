@@ -8,6 +8,7 @@ import { GateLimiter } from '../waiting/gate-limiter.js';
 import { adjust, decideOne, decisionOf } from '../waiting/verbs.js';
 import { acquireSync, TIMEOUT_ONLY } from '../waiting/wait-sync.js';
 import type { MemoryGate } from './memory-gate.js';
+import { FILE } from './store.js';
 import { plainDecision } from './verdict.js';
 
 /** What buckets, keys and pacers in memory have in common. */
@@ -68,6 +69,11 @@ export abstract class MemoryLimiter extends GateLimiter<MemoryGate> {
   /** Fills the bucket, and lifts a block or a pause. */
   reset(): void {
     adjust(this.gate, 'reset', 0);
+  }
+
+  /** @internal */
+  get [FILE](): string | undefined {
+    return this.gate.host.place.region.backing?.path;
   }
 
   /** @internal */

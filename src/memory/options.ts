@@ -2,7 +2,7 @@ import { badNumber, checkOptions, parseMaxQueue, wrongType } from '../core/check
 import type { Clock } from '../core/clock.js';
 import { LIMIT_OPTIONS, parseLimit, type Rule } from '../core/limit.js';
 import { chooseClock, type ManualClock } from '../core/manual-clock.js';
-import type { LimitOptions } from '../core/types.js';
+import type { LimitOptions, Store } from '../core/types.js';
 
 /** What every in-memory limiter takes beside its limit. */
 export interface CommonOptions {
@@ -10,6 +10,8 @@ export interface CommonOptions {
   maxQueue?: number;
   /** Default: the system's clock. */
   clock?: ManualClock;
+  /** Keeps the limiter in a file, which processes share. See `sharedFile` in `atomic-bucket/file`. */
+  store?: Store;
 }
 
 /** The options of a single bucket. */
@@ -33,7 +35,7 @@ export interface Settings {
   readonly clock: Clock;
 }
 
-export const COMMON_OPTIONS: readonly string[] = ['maxQueue', 'clock'];
+export const COMMON_OPTIONS: readonly string[] = ['maxQueue', 'clock', 'store'];
 const BUCKET_OPTIONS = [...LIMIT_OPTIONS, 'initialTokens', ...COMMON_OPTIONS];
 
 export function parseSettings(options: TokenBucketOptions): Settings {

@@ -22,14 +22,11 @@ function createCore(options: PacerOptions): Core {
   const { warmupMs = 0 } = options;
   if (checkAmount('warmupMs', warmupMs) > LONGEST_WARMUP_MS)
     throw outOfRange('warmupMs', 'at most 1e10', warmupMs);
-  const settings = parseSettings({ ...options, capacity: 1 });
+  const parsed = parseSettings({ ...options, capacity: 1 });
   // A pacer holds no tokens, and takes a cost of any size.
-  return Core.create({
-    ...settings,
-    rule: { ...settings.rule, form: 'pacer', capacity: Infinity },
-    tokens: 0,
-    warmupMs,
-  });
+  const rule = { ...parsed.rule, form: 'pacer', capacity: Infinity } as const;
+  const settings = { ...parsed, rule, tokens: 0, warmupMs };
+  return options.store === undefined ? Core.create(settings) : Core.open(options.store, 'Pacer', settings);
 }
 
 /**

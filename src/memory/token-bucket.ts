@@ -7,16 +7,20 @@ import { Bucket } from './bucket.js';
 import { Core } from './core.js';
 import type { Handle } from './handle.js';
 import { MemoryGate } from './memory-gate.js';
-import { gatherOptions, parseSettings, type TokenBucketOptions } from './options.js';
+import { gatherOptions, parseSettings, type Settings, type TokenBucketOptions } from './options.js';
 import type { SharedBucket } from './shared-bucket.js';
 import { plainDecision } from './verdict.js';
 
-function createCore(options: TokenBucketOptions): Core {
-  const settings = parseSettings(options);
-  const { rule, tokens } = settings;
-  const core = Core.create(settings);
+/** A new quota is full, so what it should not start with is spent. */
+export function applyInitialTokens(core: Core, { rule, tokens }: Settings): Core {
   if (isQuota(rule)) new MemoryGate(core).adjust('penalize', rule.capacity - tokens);
   return core;
+}
+
+function createCore(options: TokenBucketOptions): Core {
+  const settings = parseSettings(options);
+  if (options.store !== undefined) return Core.open(options.store, 'TokenBucket', settings);
+  return applyInitialTokens(Core.create(settings), settings);
 }
 
 /** One limit, which threads share without a lock: a token bucket, a fixed window or a rolling window. */

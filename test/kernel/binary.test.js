@@ -42,7 +42,8 @@ test.each([
   const { exports } = new WebAssembly.Instance(new WebAssembly.Module(Buffer.from(THREAD_MODULE, 'base64')));
   new Uint8Array(exports.memory.buffer, TEXT).set(Array.from({ length: 64 }, (_, index) => index));
   const hash = exports.hashText(0x0706050403020100n, 0x0f0e0d0c0b0a0908n, length, 0);
-  expect(Buffer.from(BigInt64Array.of(hash).buffer).toString('hex')).toBe(expected);
+  // Bit 31 is kept clear, to mark the slots of own limits.
+  expect(hash).toBe(Buffer.from(expected, 'hex').readBigInt64LE() & ~(1n << 31n));
 });
 
 const MAKE = "new (require('atomic-bucket').KeyedTokenBucket)({ capacity: 1, rate: 1, maxKeys: 6e7 })";
