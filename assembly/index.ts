@@ -9,6 +9,20 @@ export {
   takeKey,
   takeSingle,
 } from './bucket/take';
+export { areGlobalsIntact, isSound } from './file/check';
+export { useOldLimit } from './file/convert';
+export { beginExport, exportEntries, exportLosses, exportSingle } from './file/export';
+export { importCounts, importEntries } from './file/import';
+export { useSource } from './file/source';
+export {
+  areCellsIntact,
+  cellAfter,
+  copyStoredLimit,
+  isLimiterIntact,
+  ownerOf,
+  replaceOwner,
+  useCopiedLimit,
+} from './file/stored-limiter';
 export { adjust, undo } from './gate/adjust';
 export { book, decide, useClaim } from './gate/decide';
 export { findOwn } from './gate/find-own';
