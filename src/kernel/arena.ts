@@ -1,11 +1,15 @@
 // Single buckets share memories: a process can have only some thousands, and a server may want a bucket a connection.
 import { CHUNK_BYTES } from '../../assembly/contract.js';
 import { createMemory } from './modules.js';
+import { noteUse } from './pressure.js';
 import { createRegion, heapEnd, type Place, placeIn, type Region } from './region.js';
 
 const LIMITERS_PER_REGION = 4096;
 /** Room for the longest record and a few drafts of it. */
 const CHUNKS_PER_LIMITER = 16;
+
+/** About what a bucket takes, here and on the heap. */
+const BYTES_PER_LIMITER = 1024;
 
 let region: Region | undefined;
 let placesLeft = 0;
@@ -23,6 +27,7 @@ function createSinglesRegion(): Region {
 }
 
 export function takePlace(): Place {
+  noteUse(BYTES_PER_LIMITER);
   const reused = vacant.pop();
   if (reused !== undefined) return reused;
   if (region === undefined || placesLeft === 0) {

@@ -1,6 +1,7 @@
 // The memory of a key table.
 import { CHUNK_BYTES, EAGER_DEPTH, SHARED_DEBT_BYTES } from '../../assembly/contract.js';
 import { createMemory, growMemory } from './modules.js';
+import { noteUse } from './pressure.js';
 import { createRegion, heapEnd, type Place, placeIn, type Region } from './region.js';
 
 /** What fits in a 4 GB memory. */
@@ -14,6 +15,8 @@ const LEAST_RECORD_CHUNKS = 352;
 const LARGEST_SHARE = 0.8;
 /** A table starts with the memory for this many keys. Reserved memory counts in full on some systems. */
 const FIRST_KEYS = 65_536;
+/** A guess at what a table that has outgrown its first memory will come to use. */
+const GROWN_TABLE_BYTES = 32 * 2 ** 20;
 
 /** Where the parts of a table are, in bytes, and how many of each it has. */
 export interface TableLayout {
@@ -74,11 +77,13 @@ export function prepareTable(
 export function createTable(maxKeys: number): Place {
   const first = layOutTable(maxKeys > 2 * FIRST_KEYS ? FIRST_KEYS : maxKeys);
   const full = maxKeys > 2 * FIRST_KEYS ? layOutTable(maxKeys, first.end) : first;
+  noteUse(first.end / 4);
   const advice = ` A lower maxKeys than ${maxKeys} needs less.`;
   const region = createRegion(createMemory(first.end, full.end, advice), 1);
   prepareTable(region, first, maxKeys);
   if (full !== first) {
     region.growth = () => {
+      noteUse(Math.min(full.end, GROWN_TABLE_BYTES));
       const hasGrown = growMemory(region.memory, full.end, advice);
       if (hasGrown) useLayout(region, full);
       return hasGrown;
