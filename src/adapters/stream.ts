@@ -1,48 +1,68 @@
 import { Transform, type TransformCallback } from 'node:stream';
-import { RateLimitError } from 'atomic-bucket';
 import { wrongType } from '../core/checks.js';
-import { perSecond } from '../core/limit.js';
-import type { Limit, WaitOptions } from '../core/types.js';
+import { CHARGE, type Charge, type Chargeable, isChargeable } from '../core/gate.js';
+import { isQuota, type Rule } from '../core/limit.js';
+import { RateLimitError } from '../core/rate-limit-error.js';
+import { isRemote } from '../waiting/all-or-none.js';
+import { acquire } from '../waiting/wait.js';
 
-/** What `throttle` needs of a limiter: a bucket, a key's bucket in memory or in Redis, an `allOf` or a `Pacer`. */
-export interface ByteLimiter extends Omit<Limit, 'capacity'> {
-  /** The most bytes that one turn may take. A pacer has none. */
-  readonly capacity?: number;
-  /** Waits for `cost` bytes. */
-  acquire(cost: number, options: WaitOptions): Promise<void>;
+/** What `throttle` takes: a bucket, a quota, a `Pacer`, a key's bucket in memory or in Redis, or an `allOf`. */
+export type ByteLimiter = Chargeable;
+
+/** A piece is the bytes of one wait. It is this much of the rate, so that streams alternate evenly. */
+const PIECE_MS = 4;
+/** A store answers a round trip later, so a stream asks it for this many pieces at once. */
+const REMOTE_PIECES = 16;
+const MOST_PIECES = 256;
+
+function clamp(value: number, least: number, most: number): number {
+  return Math.min(Math.max(value, least), most);
 }
 
-/** A turn is this much of the limiter's time: short, so that streams with any chunk size alternate evenly. */
-const TURN_SECONDS = 0.004;
-const LEAST_TURN_BYTES = 1024;
-const MOST_TURN_BYTES = 2 ** 20;
-/** Turns booked at once. Timers fire late, and a small bucket would overflow between single turns. */
-const TURNS_AHEAD = 3;
-const MOST_BOOKINGS = 1024;
-/** How soon a stream that was turned away from a full queue asks again. */
-const RETRY_MS = 4;
+function idealPiece(rule: Rule): number {
+  // A quota may be spent at any speed. A hundredth of it leaves little over at the end of a window.
+  if (isQuota(rule)) return Math.min(rule.capacity / 100, 2 ** 16);
+  return clamp((rule.rate * PIECE_MS) / rule.per, 2 ** 10, 2 ** 20);
+}
+
+/**
+ * The bytes to ask for in one wait, and in all. Streams share a limit in proportion to what they have asked
+ * for. So a stream under a slow limit and a fast one asks for small pieces, but for as much as the fast one's.
+ */
+function sizesFor({ gates, costs }: Charge): { piece: number; window: number } {
+  let [least, most] = [Infinity, 1];
+  for (const [position, gate] of gates.entries()) {
+    const rule = gate.rule();
+    least = Math.min(least, Math.min(idealPiece(rule), rule.capacity) / costs[position]);
+    most = Math.max(most, idealPiece(rule) / costs[position]);
+  }
+  const piece = Math.max(1, Math.floor(least));
+  return {
+    piece,
+    window: Math.min(Math.floor(most) * (isRemote(gates) ? REMOTE_PIECES : 1), piece * MOST_PIECES),
+  };
+}
 
 class Throttle extends Transform {
-  readonly #limiter: ByteLimiter;
+  readonly #limiter: Chargeable;
+  readonly #oneByte: Charge;
   readonly #ended = new AbortController();
   readonly #options = { signal: this.#ended.signal };
-  /** Bytes accepted and not yet passed on, and how many of them are booked. */
+  /** The bytes accepted and not yet passed on, and how many of them it has asked the limiter for. */
   readonly #chunks: Buffer[] = [];
   #held = 0;
-  #booked = 0;
-  #bookings = 0;
-  /** Whether the last turn had to be waited for. Only then does booking ahead gain anything. */
-  #limited = false;
-  /** Falls to 1 once the limiter's queue has been full, to leave room in it for other streams. */
-  #mostBookings = MOST_BOOKINGS;
-  #retry: NodeJS.Timeout | undefined;
+  #asked = 0;
+  /** Set once the limiter's queue has been full. It then asks for one piece at a time, to leave room for others. */
+  #isCrowded = false;
+  #cancelRetry: (() => void) | undefined;
   #readerIsFull = false;
   #resume: TransformCallback | undefined;
-  #flushing = false;
+  #isFlushing = false;
 
-  constructor(limiter: ByteLimiter) {
+  constructor(limiter: Chargeable) {
     super();
     this.#limiter = limiter;
+    this.#oneByte = limiter[CHARGE](1);
   }
 
   override _transform(chunk: Buffer, _encoding: BufferEncoding, callback: TransformCallback): void {
@@ -53,7 +73,7 @@ class Throttle extends Transform {
   }
 
   override _flush(callback: TransformCallback): void {
-    this.#flushing = true;
+    this.#isFlushing = true;
     this.#resume = callback;
     this.#pump();
   }
@@ -67,82 +87,68 @@ class Throttle extends Transform {
 
   override _destroy(error: Error | null, callback: (error: Error | null) => void): void {
     this.#ended.abort();
-    clearTimeout(this.#retry);
+    this.#cancelRetry?.();
     callback(error);
   }
 
   #pump(): void {
     if (this.destroyed) return;
-    const { capacity = Infinity, rate, per } = this.#limiter;
-    const turn = clamp(perSecond({ rate, per }) * TURN_SECONDS, LEAST_TURN_BYTES, MOST_TURN_BYTES);
-    const most = Math.max(1, Math.floor(Math.min(turn, capacity)));
-    const ahead = this.#limited ? Math.min(turn * TURNS_AHEAD, most * this.#mostBookings) : 1;
-    while (!this.#readerIsFull && this.#booked < ahead && this.#held > this.#booked) {
-      const bytes = Math.min(this.#held - this.#booked, most);
-      if (bytes < most && this.#bookings > 0) break;
-      this.#book(bytes);
+    const { piece, window } = sizesFor(this.#oneByte);
+    while (!this.#readerIsFull && this.#cancelRetry === undefined && this.#held > this.#asked) {
+      const bytes = Math.min(this.#held - this.#asked, piece);
+      if (this.#asked > 0 && (bytes < piece || this.#isCrowded || this.#asked + bytes > window)) break;
+      this.#ask(bytes);
     }
+    // It takes in the next piece while it waits, so that small chunks get as large a share as large ones.
+    const wantsMore = this.#isFlushing
+      ? this.#held === 0
+      : !this.#readerIsFull && this.#held < window + piece;
     const resume = this.#resume;
-    if (resume === undefined || (this.#flushing ? this.#held > 0 : this.#readerIsFull || this.#held >= ahead))
-      return;
+    if (resume === undefined || !wantsMore) return;
     this.#resume = undefined;
     resume();
   }
 
-  #book(bytes: number): void {
-    this.#booked += bytes;
-    this.#bookings++;
-    let waited = false;
-    this.#limiter.acquire(bytes, this.#options).then(
-      () => this.#pass(bytes, waited),
+  #ask(bytes: number): void {
+    this.#asked += bytes;
+    acquire(this.#limiter[CHARGE](bytes), this.#options).then(
+      () => this.#pass(bytes),
       (error) => this.#refused(bytes, error),
     );
-    // A turn that is granted at once has passed before this runs.
-    Promise.resolve().then(() => {
-      waited = true;
-      if (this.#bookings > 0 && !this.#limited) {
-        this.#limited = true;
-        this.#pump();
-      }
-    });
   }
 
-  /** A turn that outgrew a lowered capacity, or found the queue full, is booked again. */
+  /** A piece that outgrew a lowered capacity, or found the queue full, is asked for again. */
   #refused(bytes: number, error: Error): void {
-    this.#booked -= bytes;
-    this.#bookings--;
-    const outgrown = bytes > Math.max(1, this.#limiter.capacity ?? Infinity);
-    if (!(error instanceof RateLimitError) || (error.retryAfterMs === Infinity && !outgrown))
-      this.destroy(error);
-    else if (!outgrown) this.#mostBookings = 1;
-    if (this.#bookings > 0 || this.destroyed) return;
-    if (outgrown) this.#pump();
+    this.#asked -= bytes;
+    if (this.destroyed) return;
+    const code = error instanceof RateLimitError ? error.code : undefined;
+    if (code === 'ERR_LIMIT_COST' && bytes > sizesFor(this.#oneByte).piece) this.#pump();
+    else if (code !== 'ERR_LIMIT_QUEUE_FULL') this.destroy(error);
     else {
-      clearTimeout(this.#retry);
-      this.#retry = setTimeout(() => this.#pump(), RETRY_MS);
+      this.#isCrowded = true;
+      if (this.#asked > 0) return;
+      this.#cancelRetry = this.#oneByte.gates[0].host.clock.sleep(PIECE_MS, () => {
+        this.#cancelRetry = undefined;
+        this.#pump();
+      });
     }
   }
 
-  #pass(bytes: number, waited: boolean): void {
+  #pass(bytes: number): void {
     if (this.destroyed) return;
-    this.#limited = waited;
     this.#held -= bytes;
-    this.#booked -= bytes;
-    this.#bookings--;
-    const pieces: Buffer[] = [];
-    for (let left = bytes; left > 0; left -= pieces[pieces.length - 1].length) {
+    this.#asked -= bytes;
+    // A push can call back into this stream, so the chunks are cut first.
+    const parts: Buffer[] = [];
+    for (let left = bytes; left > 0; left -= parts[parts.length - 1].length) {
       const chunk = this.#chunks[0];
       if (chunk.length > left) this.#chunks[0] = chunk.subarray(left);
       else this.#chunks.shift();
-      pieces.push(chunk.subarray(0, left));
+      parts.push(chunk.subarray(0, left));
     }
-    for (const piece of pieces) this.#readerIsFull = !this.push(piece);
+    for (const part of parts) this.#readerIsFull = !this.push(part);
     this.#pump();
   }
-}
-
-function clamp(value: number, least: number, most: number): number {
-  return Math.min(Math.max(value, least), most);
 }
 
 /**
@@ -150,8 +156,6 @@ function clamp(value: number, least: number, most: number): number {
  * capacity, keeps backpressure, and shares the limiter evenly with other streams.
  */
 export function throttle(limiter: ByteLimiter): Transform {
-  if (typeof limiter?.acquire !== 'function' || 'forKey' in limiter) {
-    throw wrongType('limiter', "a bucket, a Pacer, an allOf, or a table's forKey(key)", limiter);
-  }
-  return new Throttle(limiter);
+  if (isChargeable(limiter)) return new Throttle(limiter);
+  throw wrongType('limiter', "a bucket, a Pacer, an allOf, or a table's forKey(key)", limiter);
 }

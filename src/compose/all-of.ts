@@ -12,8 +12,8 @@ import {
 import type { Rule } from '../core/limit.js';
 import { after, gather, type MaybeAsync } from '../core/maybe-async.js';
 import type { Costs, JointDecision, Limit, WaitOptions } from '../core/types.js';
+import { together } from '../waiting/agenda.js';
 import { allAllowed, isRemote } from '../waiting/all-or-none.js';
-import { together } from '../waiting/dispatch.js';
 import type { AsyncLimiter, Limiter } from '../waiting/limiter.js';
 import { adjust, checkAdjustment, decide } from '../waiting/verbs.js';
 import { acquire } from '../waiting/wait.js';
@@ -79,10 +79,8 @@ abstract class Joint implements Limit, Chargeable {
   }
 
   #adjustEach(verb: Adjustment, amounts: readonly number[]): MaybeAsync<boolean> {
-    let outcomes: MaybeAsync<boolean>[] = [];
-    together(() => {
-      outcomes = this.#members.gates.map((gate, position) => adjust(gate, verb, amounts[position]));
-    });
+    const { gates } = this.#members;
+    const outcomes = together(() => gates.map((gate, position) => adjust(gate, verb, amounts[position])));
     return after(gather(outcomes), (applied) => !applied.includes(false));
   }
 

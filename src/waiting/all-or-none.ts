@@ -172,16 +172,18 @@ async function decideSpread(spread: SpreadCharge, attempt: Attempt): Promise<Ver
   return spread.verdicts;
 }
 
-/** A waiter takes from memory first, so that no more waiters go to a store than memory has tokens for. */
+/**
+ * A waiter takes from memory first, so that no more waiters go to a store than memory has tokens for.
+ * If a store refuses, the waiter's round undoes the rest: only undoing the latest take first gives all back.
+ */
 function decideSpreadForWaiter(spread: SpreadCharge, attempt: Attempt): MaybeAsync<Verdict[]> {
-  if (!spread.askMemory(attempt)) return spread.verdicts;
-  return spread.askStores(attempt).then(async (paid) => {
-    if (!paid) await spread.undo();
-    return spread.verdicts;
-  });
+  return spread.askMemory(attempt) ? spread.askStores(attempt).then(() => spread.verdicts) : spread.verdicts;
 }
 
-/** Each gate's verdict. Tokens were taken only if `attempt.takes` and all allow. Nothing is counted. */
+/**
+ * Each gate's verdict. Nothing is counted. Tokens were taken only if `attempt.takes` and all allow, except
+ * that a waiter who is refused by promise must undo its verdicts.
+ */
 export function allOrNone(charge: Charge, attempt: Attempt): MaybeAsync<Verdict[]> {
   const { gates, costs } = charge;
   if (!isRemote(gates)) return decideInMemory(charge, attempt);

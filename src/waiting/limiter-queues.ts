@@ -2,7 +2,8 @@ import { setImmediate } from 'node:timers';
 import { detached } from '../core/clock.js';
 import type { Gate, Host, Queues } from '../core/gate.js';
 import type { Key } from '../core/types.js';
-import { together, wake } from './dispatch.js';
+import { together, wake } from './agenda.js';
+import { serve } from './dispatch.js';
 import { Queue, type QueueOwner } from './queue.js';
 
 /** The queues of one limiter on this thread. A gate that nobody waits for has none. */
@@ -31,32 +32,34 @@ export class LimiterQueues implements Queues, QueueOwner {
     return this.#byKey.get(String(key))?.find((queue) => queue.limitId === limitId);
   }
 
-  /** The gate's queue. A new one lasts to the end of this turn of the event loop, unless a party needs it. */
   open(gate: Gate): Queue {
     let queue = this.lookUp(gate.key, gate.limitId);
     if (queue === undefined) {
       queue = new Queue(this, gate);
       this.#byKey.set(queue.key, [queue].concat(this.#byKey.get(queue.key) ?? []));
-      this.retire(queue);
     }
     return queue;
   }
 
-  /** Keeps the queue to the end of this turn of the event loop, so that a caller in a loop never finds it gone. */
-  retire(queue: Queue): void {
-    if (this.#retiring === undefined) {
-      this.#retiring = new Set();
-      detached(() => setImmediate(() => this.#dropUnused()));
-    }
+  serve(queue: Queue): void {
+    serve(queue);
+    if (queue.first !== undefined || queue.round !== undefined) return;
+    queue.stint.leaveTurn();
+    if (queue.parties > 0) return;
+    // The queue lasts to the end of this turn of the event loop, so that a caller in a loop never finds it gone.
+    if (this.#retiring === undefined) detached(() => setImmediate(() => this.#dropUnused()));
+    this.#retiring ??= new Set();
     this.#retiring.add(queue);
   }
 
-  wake(key?: Key): void {
+  /** `isStop` is set for a pause or a block, which also voids the grants that are on their way from a store. */
+  wake(key?: Key, isStop = false): void {
     const queues = key === undefined ? [...this.#byKey.values()].flat() : this.#byKey.get(String(key));
     if (queues === undefined) return;
     together(() => {
       for (const queue of queues) {
-        queue.changedInRound = queue.round !== undefined;
+        queue.changes++;
+        if (isStop) queue.stops++;
         wake(queue);
       }
     });
@@ -64,7 +67,7 @@ export class LimiterQueues implements Queues, QueueOwner {
 
   #dropUnused(): void {
     for (const queue of this.#retiring ?? []) {
-      if (queue.parties > 0) continue;
+      if (queue.parties > 0 || queue.round !== undefined) continue;
       const rest = this.#byKey.get(queue.key)?.filter((other) => other !== queue) ?? [];
       if (rest.length === 0) this.#byKey.delete(queue.key);
       else this.#byKey.set(queue.key, rest);

@@ -1,14 +1,15 @@
-// Who is waiting for what on this thread. `dispatch.ts` decides who goes.
+// Who is waiting for what on this thread.
 //
-// Waiters that need the same gates form a party, and only a party's first waiter can go next. A gate's queue
-// is therefore a queue of parties. A party of an `allOf` sits in the queue of the gate that is holding it up,
-// and moves from queue to queue as one, however many waiters it has.
+// Waiters that need the same gates, at the same priority, form a party. Only a party's first waiter can go
+// next, so a gate's queue is a queue of parties. The party of an `allOf` has a seat for each of its gates. It
+// sits at the gate that is holding it up, and moves from queue to queue as one, however many waiters it has.
 import type { Gate } from '../core/gate.js';
 import { Heap, type HeapItem } from '../core/heap.js';
-import { Stint } from './stint.js';
-import { nextSerial, outranks, type Waiter } from './waiter.js';
+import { nextSerial, together, wake } from './agenda.js';
+import { msToMake, Stint } from './stint.js';
+import { outranks, type Waiter } from './waiter.js';
 
-/** How many waiters there are, and the tokens that they want. */
+/** A number of waiters, and the tokens that they want. */
 export interface Demand {
   waiters: number;
   tokens: number;
@@ -19,42 +20,40 @@ export interface QueueOwner {
   waiting: number;
   /** An estimate, which is 0 in memory and before the first reply. */
   roundTripMs: number;
-  /** Told when no party needs the queue any more. */
-  retire(queue: Queue): void;
+  serve(queue: Queue): void;
 }
 
-/** The most waiters that go to a remote store together before any has been refused. */
+/** The most takes that go to a remote gate together before it has refused any. */
 const FIRST_ROUND_SIZE = 512;
 
-function seatOutranks(one: Seat, other: Seat): boolean {
-  return outranks(one.party.first as Waiter, other.party.first as Waiter);
-}
+const seatOutranks = (one: Seat, other: Seat): boolean => one.party.outranks(other.party);
 
-/** The parties that are waiting for one gate. */
+/** The parties that are waiting for one gate. Its demand is that of the parties that sit here. */
 export class Queue implements Demand {
   readonly owner: QueueOwner;
   readonly key: string;
   readonly limitId: string;
   readonly stint: Stint;
-  readonly seats = new Heap<Seat>(seatOutranks);
-  /** The party that needs this gate alone. */
-  soleParty: Party | undefined = undefined;
-  /** The parties that need this gate first and others after it, by the serial numbers of their queues. */
-  jointParties: Map<string, Party> | undefined = undefined;
-  /** Unique on this thread. */
   readonly serial: number = nextSerial();
-  /** How many parties need this gate, seated here or not. */
+  readonly seats = new Heap<Seat>(seatOutranks);
+  /** The party that needs this gate alone, at priority 0. Most queues have no other, and so need no map. */
+  plainParty: Party | undefined = undefined;
+  /** The other parties whose first gate this is. */
+  otherParties: Map<string, Party> | undefined = undefined;
+  /** How many parties need this gate, wherever they sit. */
   parties = 0;
-  /** The demand of the seated parties. */
   waiters = 0;
   tokens = 0;
-  /** No seated waiter has a lower priority. */
+  /** No party that sits here has a lower priority. */
   lowestPriority = Infinity;
-  /** The round that has takes on their way to this gate's store. */
+  /** The round that has takes on their way to this gate's store, and how many the next may have. */
   round: object | undefined = undefined;
-  /** Whether the limit was changed meanwhile, which outdates that round's refusals. */
-  changedInRound = false;
   roundSize = FIRST_ROUND_SIZE;
+  /** Running counts of this thread's changes to the gate, and of the pauses and blocks among them. */
+  changes = 0;
+  stops = 0;
+  /** A running total of the waiters that have left without their tokens. */
+  shed: Demand | undefined = undefined;
 
   constructor(owner: QueueOwner, gate: Gate) {
     this.owner = owner;
@@ -67,25 +66,21 @@ export class Queue implements Demand {
     return this.seats.first?.party;
   }
 
-  /** The demand that a new waiter of `party` would have ahead of it here. */
-  demandAhead(priority: number, party?: Party): Demand {
-    const own = party?.seats.find((seat) => seat.queue === this);
-    const waiters = this.waiters + (own === undefined ? 0 : own.party.waiters.size - own.waiters);
-    if (priority <= Math.min(this.lowestPriority, party?.lowestPriority ?? Infinity)) {
-      return { waiters, tokens: this.tokens + (own === undefined ? 0 : own.wanted - own.tokens) };
-    }
-    const isAhead = (waiter: Waiter): boolean => waiter.priority >= priority;
-    const wantedBy = ({ party, position }: Seat): number =>
-      party.waiters.sumFront(isAhead, (waiter) => waiter.costs[position]);
-    const others = this.seats.sumFront(
-      (seat) => isAhead(seat.party.first as Waiter),
-      (seat) => (seat === own ? 0 : seat.isSlowest ? wantedBy(seat) : seat.tokens),
+  serve(): void {
+    this.owner.serve(this);
+  }
+
+  /** The tokens that the parties here want before a new waiter of `priority`. */
+  tokensAhead(priority: number): number {
+    if (priority <= this.lowestPriority) return this.tokens;
+    return this.seats.sumFront(
+      (seat) => seat.party.priority >= priority,
+      (seat) => seat.tokens,
     );
-    return { waiters, tokens: others + (own === undefined ? 0 : wantedBy(own)) };
   }
 }
 
-/** A party's need of one gate. While the party sits in that gate's queue, this is its entry. */
+/** A party's need of one gate. Its demand is what it adds to that gate's queue. */
 export class Seat implements HeapItem, Demand {
   readonly party: Party;
   readonly queue: Queue;
@@ -94,26 +89,27 @@ export class Seat implements HeapItem, Demand {
   /** Whether this gate is the slowest to make the party's costs. */
   readonly isSlowest: boolean;
   heapIndex = -1;
-  isChosen = false;
-  /** The tokens that the whole party wants of this gate. */
-  wanted = 0;
-  /** What it adds to its queue's demand. */
+  isTaken: boolean;
   waiters = 0;
   tokens = 0;
-  /** How long the party's first waiter has had to wait for this gate. */
-  waitedForMs = 0;
+  /** The tokens that the whole party wants of this gate. */
+  wanted = 0;
+  /** How long the party's first waiter has had to wait here, and whether it then gave up its place. */
+  waitedMs = 0;
+  hasGivenWay = false;
 
   constructor(party: Party, queue: Queue, position: number, isSlowest: boolean) {
     this.party = party;
     this.queue = queue;
     this.position = position;
     this.isSlowest = isSlowest;
+    this.isTaken = isSlowest;
   }
 
   /** Brings the queue up to date with the party. */
   update(): void {
     const { party, queue } = this;
-    const first = this.isChosen ? party.first : undefined;
+    const first = this.isTaken ? party.first : undefined;
     if (first === undefined) {
       if (this.heapIndex >= 0) queue.seats.remove(this);
     } else if (this.heapIndex < 0) queue.seats.add(this);
@@ -123,8 +119,9 @@ export class Seat implements HeapItem, Demand {
     const tokens = first === undefined ? 0 : this.isSlowest ? this.wanted : first.costs[this.position];
     const isEmpty = queue.seats.size === 0;
     queue.waiters += waiters - this.waiters;
+    // Starting again from 0 keeps the rounding of fractional costs from building up.
     queue.tokens = isEmpty ? 0 : queue.tokens + (tokens - this.tokens);
-    queue.lowestPriority = isEmpty ? Infinity : Math.min(queue.lowestPriority, party.lowestPriority);
+    queue.lowestPriority = isEmpty ? Infinity : Math.min(queue.lowestPriority, party.priority);
     this.waiters = waiters;
     this.tokens = tokens;
   }
@@ -132,57 +129,73 @@ export class Seat implements HeapItem, Demand {
 
 function slowestOf({ gates, costs }: Waiter): number {
   if (gates.length === 1) return 0;
-  const times = gates.map((gate, position) => (costs[position] * gate.rule().per) / gate.rule().rate || 0);
+  const times = gates.map((gate, position) => msToMake(gate, costs[position]));
   return times.indexOf(Math.max(...times));
 }
 
-/** The waiters that need one set of gates. */
+/** Tells apart the parties that share a first gate. It is empty for that gate's plain party. */
+function idOf(queues: readonly Queue[], priority: number): string {
+  return queues.length === 1 && priority === 0 ? '' : `${priority} ${queues.map(({ serial }) => serial)}`;
+}
+
+/** The waiters that need one set of gates, at one priority. */
 export class Party {
+  readonly priority: number;
   readonly seats: readonly Seat[];
-  /** Those whose takes are on their way to a store are not in here. */
+  /** Those whose takes are on their way to a store have stepped out of this. */
   readonly waiters = new Heap<Waiter>(outranks);
-  lowestPriority = Infinity;
-  /** All its waiters, wherever they are. */
-  size = 0;
   /** Set while the party is asleep. */
   cancelSleep: (() => void) | undefined = undefined;
+  #size = 0;
   readonly #id: string;
 
-  /** The party that needs these queues, if there is one. */
-  static find(queues: readonly Queue[]): Party | undefined {
-    return queues.length === 1 ? queues[0].soleParty : queues[0].jointParties?.get(idOf(queues));
+  static find(queues: readonly Queue[], priority: number): Party | undefined {
+    const id = idOf(queues, priority);
+    return id === '' ? queues[0].plainParty : queues[0].otherParties?.get(id);
   }
 
   constructor(queues: readonly Queue[], founder: Waiter) {
+    const { priority } = founder;
     const slowest = slowestOf(founder);
+    this.priority = priority;
     this.seats = queues.map((queue, position) => new Seat(this, queue, position, position === slowest));
-    this.seats[slowest].isChosen = true;
-    this.#id = queues.length === 1 ? '' : idOf(queues);
-    for (const queue of queues) if (queue.parties++ === 0) queue.stint.resume(queue.stint.clock.now());
-    if (queues.length === 1) queues[0].soleParty = this;
-    else queues[0].jointParties = (queues[0].jointParties ?? new Map()).set(this.#id, this);
+    this.#id = idOf(queues, priority);
+    for (const queue of queues) if (queue.parties++ === 0) queue.stint.resume();
+    if (this.#id === '') queues[0].plainParty = this;
+    else queues[0].otherParties = (queues[0].otherParties ?? new Map()).set(this.#id, this);
   }
 
   get first(): Waiter | undefined {
     return this.waiters.first;
   }
 
+  /** Whether it is first wherever it sits. */
+  get leads(): boolean {
+    return this.seats.every(({ isTaken, queue }) => !isTaken || queue.first === this);
+  }
+
+  /** Both parties must have a first waiter. */
+  outranks(other: Party): boolean {
+    return outranks(this.first as Waiter, other.first as Waiter);
+  }
+
   enrol(waiter: Waiter): void {
     this.#count(1);
-    this.lowestPriority = Math.min(this.lowestPriority, waiter.priority);
     this.lineUp(waiter);
   }
 
-  /** Removes a waiter for good. The last one ends the party. */
+  /** Removes a waiter for good. The last one ends the party, and wakes its queues so that they can close. */
   dismiss(waiter: Waiter): void {
+    waiter.hasEnded = true;
+    waiter.unwatchSignal?.();
+    waiter.cancelDeadline?.();
     if (waiter.heapIndex >= 0) this.stepOut(waiter);
     this.#count(-1);
-    if (this.size > 0) return;
+    if (this.#size > 0) return;
     this.stopSleeping();
-    const { queue } = this.seats[0];
-    if (this.seats.length === 1) queue.soleParty = undefined;
-    else queue.jointParties?.delete(this.#id);
-    for (const { queue } of this.seats) if (--queue.parties === 0) queue.owner.retire(queue);
+    if (this.#id === '') this.seats[0].queue.plainParty = undefined;
+    else this.seats[0].queue.otherParties?.delete(this.#id);
+    for (const { queue } of this.seats) if (--queue.parties === 0) wake(queue);
   }
 
   lineUp(waiter: Waiter): void {
@@ -193,6 +206,13 @@ export class Party {
   stepOut(waiter: Waiter): void {
     this.waiters.remove(waiter);
     this.#want(waiter, -1);
+  }
+
+  /** Has the queues that it sits in served. */
+  wake(): void {
+    together(() => {
+      for (const { isTaken, queue } of this.seats) if (isTaken) wake(queue);
+    });
   }
 
   stopSleeping(): void {
@@ -207,17 +227,12 @@ export class Party {
     }
   }
 
-  /** A waiter counts once for a limiter, even if it needs several of its gates. */
+  /** A waiter counts once for a limiter, even if it needs several of that limiter's gates. */
   #count(change: number): void {
-    this.size += change;
+    this.#size += change;
     for (const { queue, position } of this.seats) {
-      const isFirst =
-        position === 0 || this.seats.findIndex((seat) => seat.queue.owner === queue.owner) === position;
-      if (isFirst) queue.owner.waiting += change;
+      if (position === 0 || this.seats.findIndex((seat) => seat.queue.owner === queue.owner) === position)
+        queue.owner.waiting += change;
     }
   }
-}
-
-function idOf(queues: readonly Queue[]): string {
-  return queues.map(({ serial }) => serial).join();
 }

@@ -1,61 +1,70 @@
-// Which queues a party sits in, and what it brings to a take.
+// Which queues a party sits in, and how it sleeps there.
 import type { Claim, Verdict } from '../core/gate.js';
-import type { Party, Queue, Seat } from './queue.js';
-import { SLICE_MS, waitAfter } from './stint.js';
-import { outranks, type Waiter } from './waiter.js';
+import { wake } from './agenda.js';
+import type { Party, Seat } from './queue.js';
+import { msToMake, napFor, SLICE_MS, waitAfter } from './stint.js';
+import type { Waiter } from './waiter.js';
 
-/** The seat at a gate where somebody else must go first, if there is one. `round` is being filled now. */
-export function seatHeldUp(party: Party, waiter: Waiter, round: object | undefined): Seat | undefined {
-  return party.seats.find(({ queue, position }) => {
-    if (queue.round !== undefined && queue.round !== round) return true;
-    const rival = queue.first?.first;
-    return rival !== undefined && waiter.costs[position] > 0 && outranks(rival, waiter);
-  });
+/** The longest wait and the greatest lateness among the queues that the party sits in. */
+export function claimOf(party: Party, needs?: readonly number[]): Claim {
+  let waitedMs = 0;
+  let lateMs = 0;
+  for (const { isTaken, queue } of party.seats) {
+    if (!isTaken) continue;
+    const now = queue.stint.clock.now();
+    waitedMs = Math.max(waitedMs, queue.stint.waitedMs(now));
+    lateMs = Math.max(lateMs, queue.stint.lateMs(now, queue.owner.roundTripMs));
+  }
+  return { waitedMs, lateMs, needs };
 }
 
-/** Seats the party at `seat`, and wherever `keeps` says. `onLeave` is told of each queue that it leaves. */
-export function reseat(seat: Seat, keeps: (other: Seat) => boolean, onLeave: (queue: Queue) => void): void {
+/** Sits the party at `seat`. It leaves its other seats, except those that `keeps` picks. */
+export function moveTo(seat: Seat, keeps?: (other: Seat) => boolean): void {
   for (const each of seat.party.seats) {
-    const isChosen = each === seat || (each.isChosen && keeps(each));
-    if (isChosen === each.isChosen) continue;
-    each.isChosen = isChosen;
+    const isTaken = each === seat || (each.isTaken && keeps?.(each) === true);
+    if (isTaken === each.isTaken) continue;
+    each.isTaken = isTaken;
     each.update();
-    if (isChosen) continue;
-    each.waitedForMs = 0;
+    if (isTaken) continue;
+    each.hasGivenWay ||= each.waitedMs > 0;
+    each.waitedMs = 0;
     if (each.queue.first === undefined) each.queue.stint.forgetLateness();
-    onLeave(each.queue);
+    wake(each.queue);
   }
 }
 
 /**
- * Moves a party that was refused to the gate that it must wait longest for, and gives that seat and wait.
+ * How long a waiter may keep its place at one gate, and so hold up others there, while it waits for another.
  *
- * It keeps its place at a gate that it has already waited for, if the new wait is no longer than that one
- * was. Otherwise two busy gates could send it back and forth for ever. It keeps no place at a gate that had
- * tokens to spare, so a slow user never holds up a limit that all users share.
+ * At a gate that had tokens to spare it keeps no place, so a slow user never holds up a limit that all users
+ * share. At one that it had to wait for, it stays for the time of its own call. If it has given way there
+ * before, it stays for as long as it waited: otherwise two busy gates could pass it back and forth for ever.
  */
-export function moveToSlowest(
-  party: Party,
-  verdicts: readonly Verdict[],
-  onLeave: (queue: Queue) => void,
-): { seat: Seat; waitMs: number } {
-  const waitAt = ({ position }: Seat): number =>
-    verdicts[position].allowed ? -1 : waitAfter(verdicts[position]);
-  const slowest = party.seats.reduce((longest, seat) => (waitAt(seat) > waitAt(longest) ? seat : longest));
-  const waitMs = waitAt(slowest);
-  slowest.waitedForMs = Math.max(slowest.waitedForMs, waitMs, verdicts[slowest.position].waitMs);
-  reseat(slowest, ({ waitedForMs }) => waitedForMs > 0 && waitMs <= waitedForMs + SLICE_MS, onLeave);
-  return { seat: slowest, waitMs };
+function patienceMs({ position, waitedMs, hasGivenWay }: Seat, { gates, costs }: Waiter): number {
+  if (waitedMs === 0) return -1;
+  return SLICE_MS + Math.max(msToMake(gates[position], costs[position]), hasGivenWay ? waitedMs : 0);
 }
 
-/** The longest wait and the greatest lateness among the queues that the party sits in. */
-export function claimOf(party: Party, needs?: readonly number[]): Claim {
-  let [waitedMs, lateMs] = [0, 0];
-  for (const { isChosen, queue } of party.seats) {
-    if (!isChosen) continue;
-    const now = queue.stint.clock.now();
-    waitedMs = Math.max(waitedMs, queue.stint.waitedMs(now));
-    lateMs = Math.max(lateMs, Math.min(queue.stint.lateMs(now), SLICE_MS + queue.owner.roundTripMs));
+/**
+ * Moves a party that was refused `agoMs` ago to the gate that it must wait longest for, asks for the turn,
+ * and sleeps. If the tokens have come due meanwhile it does not sleep, and the caller must wake it.
+ */
+export function sleep(party: Party, verdicts: readonly Verdict[], agoMs: number): void {
+  const waiter = party.first as Waiter;
+  const waits = verdicts.map((verdict) => (verdict.allowed ? -1 : waitAfter(verdict)));
+  const waitMs = Math.max(...waits);
+  const slowest = party.seats[waits.indexOf(waitMs)];
+  slowest.waitedMs = Math.max(slowest.waitedMs, waitMs, verdicts[slowest.position].waitMs);
+  moveTo(slowest, (seat) => waitMs <= patienceMs(seat, waiter));
+
+  const napMs = Math.max(0, napFor(waitMs) - agoMs);
+  const { waitedMs } = claimOf(party);
+  for (const { isTaken, queue, position } of party.seats) {
+    if (!isTaken || queue.first !== party) continue;
+    const { stint, owner } = queue;
+    stint.noteRefusal(verdicts[position], stint.clock.now() - agoMs);
+    stint.holdTurn(waiter.gates[position], waitedMs, napMs + owner.roundTripMs);
   }
-  return { waitedMs, lateMs, needs };
+  if (napMs > 0 || agoMs === 0)
+    party.cancelSleep = slowest.queue.stint.clock.sleep(napMs, () => party.wake());
 }

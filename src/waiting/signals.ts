@@ -1,4 +1,5 @@
 // One listener serves all the waits on a signal: Node warns above ten, and removes each by a search.
+import { together } from './agenda.js';
 
 type Listener = (reason: unknown) => void;
 
@@ -9,21 +10,15 @@ interface Watch {
 
 const watches = new WeakMap<AbortSignal, Watch>();
 
-/**
- * Calls `listener` when the signal is aborted, until the function that it returns is called.
- * All of a signal's listeners are called inside one call of `together`.
- */
-export function watchSignal(
-  signal: AbortSignal,
-  listener: Listener,
-  together: (work: () => void) => void,
-): () => void {
+/** Calls `listener` when the signal is aborted, until the function that it returns is called. */
+export function watchSignal(signal: AbortSignal, listener: Listener): () => void {
   let watch = watches.get(signal);
   if (watch === undefined) {
     const listeners = new Set<Listener>();
     const tellAll = (): void => {
       for (const each of listeners) each(signal.reason);
     };
+    // No waiter on the signal may be released because another one on it has just left.
     watch = { listeners, onAbort: () => together(tellAll) };
     watches.set(signal, watch);
     signal.addEventListener('abort', watch.onAbort);

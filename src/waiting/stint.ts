@@ -3,12 +3,18 @@ import type { Gate, Verdict } from '../core/gate.js';
 
 /** How much of the rate one turn may take, and the most lateness that a waiter is forgiven. */
 export const SLICE_MS = 20;
+/** Readings of a clock in milliseconds are not exact beyond this. */
+export const CLOCK_NOISE_MS = 1e-3;
 /** How often a thread asks for the turn while the thread that has it is overdue. */
 const TURN_POLL_MS = 4;
-/** Other threads send no word of their changes, so a sleeper looks again after this long at the least. */
+/** Other threads send no word of their changes, so a sleeper looks again: after this long, at the soonest. */
 const RECHECK_MS = 900;
-/** Readings of a clock in milliseconds are not exact beyond this. */
-const CLOCK_NOISE_MS = 1e-3;
+
+/** How long the gate takes to make `tokens`, at its average rate. */
+export function msToMake(gate: Gate, tokens: number): number {
+  const { rate, per } = gate.rule();
+  return tokens > 0 ? (tokens * per) / rate : 0;
+}
 
 /** How long to wait before asking again a gate that has refused. */
 export function waitAfter({ reason, waitMs, turnMs, resetAfterMs }: Verdict): number {
@@ -17,12 +23,12 @@ export function waitAfter({ reason, waitMs, turnMs, resetAfterMs }: Verdict): nu
   return Math.max(Math.min(turnMs, resetAfterMs), TURN_POLL_MS);
 }
 
-/** How much of a wait to sleep in one go. */
+/** How much of a wait to sleep in one go: under a second, or under a tenth of the wait if that is longer. */
 export function napFor(waitMs: number): number {
   return Math.min(waitMs, Math.max(RECHECK_MS, Math.floor(waitMs / 11)));
 }
 
-/** One unbroken spell of waiting for a gate on this thread: what a `Claim` is made from. */
+/** One unbroken spell of waiting for a gate on this thread. It holds the turn, and knows what to claim. */
 export class Stint {
   readonly clock: Clock;
   /** When it began, or when it last finished a turn. */
@@ -53,29 +59,26 @@ export class Stint {
     return this.hasBeenRefused ? Math.max(0, this.#dueAt - this.clock.now()) : 0;
   }
 
-  isOverdue(): boolean {
-    return this.hasBeenRefused && this.dueInMs() <= CLOCK_NOISE_MS;
-  }
-
-  lateMs(now: number): number {
+  /** How long ago they were due, up to the most that is forgiven. */
+  lateMs(now: number, roundTripMs = 0): number {
     const lateMs = now - this.#dueAt;
-    return lateMs > CLOCK_NOISE_MS ? lateMs : 0;
+    return lateMs > CLOCK_NOISE_MS ? Math.min(lateMs, SLICE_MS + roundTripMs) : 0;
   }
 
   /** Follows a gap with no waiters. A caller in a loop comes straight back, and carries on where it was. */
-  resume(now: number): void {
+  resume(): void {
+    const now = this.clock.now();
     if (now - this.#lastTakeAt <= SLICE_MS) return;
     this.#since = now;
     this.#takenMs = 0;
     this.#dueAt = Infinity;
   }
 
-  noteTake(gate: Gate, cost: number, now: number): void {
-    const { rate, per } = gate.rule();
-    this.#lastTakeAt = now;
-    if (cost > 0) this.#takenMs += (cost * per) / rate;
+  noteTake(gate: Gate, cost: number): void {
+    this.#lastTakeAt = this.clock.now();
+    this.#takenMs += msToMake(gate, cost);
     if (this.#takenMs < SLICE_MS) return;
-    this.#since = now;
+    this.#since = this.#lastTakeAt;
     this.#takenMs = 0;
   }
 

@@ -3,6 +3,7 @@ import { checkAmount, checkBlock, checkPause } from '../core/checks.js';
 import type { Adjustment, Attempt, Charge, Gate, Verdict } from '../core/gate.js';
 import { after, gather, type MaybeAsync } from '../core/maybe-async.js';
 import type { Decision } from '../core/types.js';
+import { together } from './agenda.js';
 import { allAllowed, allOrNone } from './all-or-none.js';
 import { forecast } from './forecast.js';
 import { LimiterQueues } from './limiter-queues.js';
@@ -70,13 +71,16 @@ export function checkAdjustment(verb: Adjustment, amount: number): number {
 export function adjust(gate: Gate, verb: Adjustment, amount: number): MaybeAsync<boolean> {
   const outcome = gate.adjust(verb, checkAdjustment(verb, amount));
   // A store runs calls in order, so the waiters need not wait for its answer.
-  gate.host.queues?.wake(gate.key);
+  const isStop = (verb === 'pause' || verb === 'block') && amount > 0;
+  (gate.host.queues as LimiterQueues | undefined)?.wake(gate.key, isStop);
   return outcome;
 }
 
 /** Undoes a take at its caller's wish, and lets waiters have the tokens. */
 export function giveBack({ gates }: Charge, verdicts: readonly Verdict[]): MaybeAsync<unknown> {
   const outcomes = verdicts.map((verdict) => verdict.undo(true));
-  for (const { host, key } of gates) host.queues?.wake(key);
+  together(() => {
+    for (const { host, key } of gates) host.queues?.wake(key);
+  });
   return gather(outcomes);
 }

@@ -1,23 +1,24 @@
 // Waiting by blocking the thread. It takes turns with other threads as a queue of one.
 import { checkWaitOptions } from '../core/checks.js';
-import { type Gate, TAKE_GENTLY, type Verdict } from '../core/gate.js';
+import { type Gate, type Host, TAKE_GENTLY, type Verdict } from '../core/gate.js';
 import type { TimeoutOptions } from '../core/types.js';
 import { type Forecast, forecast } from './forecast.js';
 import { LimiterQueues } from './limiter-queues.js';
 import { TOLERANCE_MS } from './refusals.js';
-import { napFor, SLICE_MS, Stint, waitAfter } from './stint.js';
+import { napFor, Stint, waitAfter } from './stint.js';
 
 export const TIMEOUT_ONLY = ['timeoutMs'];
 
-/** The last call that had to wait, so that a caller in a loop keeps its place and loses no time to late wakes. */
-let last: { readonly gate: WeakRef<Gate>; readonly stint: Stint } | undefined;
+/** Each limiter's last call that had to wait, so that a caller in a loop keeps its place and its lateness. */
+const lastWaits = new WeakMap<Host, Pick<Gate, 'key' | 'limitId'> & { readonly stint: Stint }>();
 
 function stintToResume({ host, key, limitId }: Gate): Stint | undefined {
-  const gate = last?.gate.deref();
-  if (gate?.host !== host || gate.key !== key || gate.limitId !== limitId) return undefined;
-  last?.stint.resume(host.clock.now());
-  if (!last?.stint.hasBeenRefused) last = undefined;
-  return last?.stint;
+  const last = lastWaits.get(host);
+  if (last?.key !== key || last.limitId !== limitId) return undefined;
+  last.stint.resume();
+  if (last.stint.hasBeenRefused) return last.stint;
+  lastWaits.delete(host);
+  return undefined;
 }
 
 /**
@@ -31,11 +32,11 @@ export function acquireSync(gate: Gate, cost: number, options: TimeoutOptions | 
   let isGranted =
     queue === undefined && stint === undefined && (gate.decide(cost, TAKE_GENTLY) as Verdict).allowed;
   if (!isGranted) {
-    const { waitMs } = forecast(gate, queue?.demandAhead(0).tokens ?? 0, cost) as Forecast;
+    const { waitMs } = forecast(gate, queue?.tokensAhead(0) ?? 0, cost) as Forecast;
     if (waitMs < Infinity && waitMs <= timeoutMs + TOLERANCE_MS) {
       if (stint === undefined) {
         stint = new Stint(gate.host.clock);
-        last = { gate: new WeakRef(gate), stint };
+        lastWaits.set(gate.host, { key: gate.key, limitId: gate.limitId, stint });
       }
       isGranted = block(gate, cost, timeoutMs, stint);
       // The turn that was given up is the thread's, so its other waiters ask for it again.
@@ -52,14 +53,10 @@ function block(gate: Gate, cost: number, timeoutMs: number, stint: Stint): boole
   try {
     for (;;) {
       const now = clock.now();
-      const claim = {
-        waitedMs: stint.waitedMs(now),
-        lateMs: Math.min(stint.lateMs(now), SLICE_MS),
-        needs: undefined,
-      };
+      const claim = { waitedMs: stint.waitedMs(now), lateMs: stint.lateMs(now), needs: undefined };
       const verdict = gate.decide(cost, { takes: true, blocks: false, claim }) as Verdict;
       if (verdict.allowed) {
-        stint.noteTake(gate, cost, now);
+        stint.noteTake(gate, cost);
         return true;
       }
       if (verdict.waitMs === Infinity || now >= deadline) return false;

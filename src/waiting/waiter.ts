@@ -1,15 +1,6 @@
-import type { Clock } from '../core/clock.js';
 import type { Charge, Gate, Verdict } from '../core/gate.js';
 import type { HeapItem } from '../core/heap.js';
-
-// The ESM and CJS builds may share queues, so they number waiters and queues from one count.
-const registry = globalThis as { [key: symbol]: { count: number } | undefined };
-const SERIALS = Symbol.for('atomic-bucket.serials');
-
-export function nextSerial(): number {
-  registry[SERIALS] ??= { count: 0 };
-  return registry[SERIALS].count++;
-}
+import { nextSerial } from './agenda.js';
 
 export interface Rank {
   readonly priority: number;
@@ -27,21 +18,17 @@ export class Waiter implements Charge, HeapItem {
   readonly costs: readonly number[];
   readonly priority: number;
   readonly arrival: number;
-  readonly promise: Promise<Verdict[] | undefined>;
-  /** The clock of its deadline. */
-  readonly clock: Clock;
   readonly timeoutMs: number;
   readonly deadline: number;
+  readonly wantsVerdicts: boolean;
   heapIndex = -1;
   hasEnded = false;
-  /** Set until a remote store has said that the waiter must wait. Its deadline spares it that first answer. */
-  isUnjudged = false;
-  /** Stops listening to the signal. */
-  unwatch: (() => void) | undefined = undefined;
+  /** Set until a remote store has said that the waiter must wait. */
+  awaitsFirstAnswer = false;
+  unwatchSignal: (() => void) | undefined = undefined;
   cancelDeadline: (() => void) | undefined = undefined;
-  readonly #wantsVerdicts: boolean;
-  #resolve!: (verdicts: Verdict[] | undefined) => void;
-  #reject!: (reason: unknown) => void;
+  resolve!: (verdicts: Verdict[] | undefined) => void;
+  reject!: (reason: unknown) => void;
 
   /** A call that comes back to the queue gives its first `arrival`, and so keeps its rank. */
   constructor(
@@ -51,33 +38,21 @@ export class Waiter implements Charge, HeapItem {
     wantsVerdicts: boolean,
     arrival = nextSerial(),
   ) {
+    this.priority = priority;
     this.arrival = arrival;
     this.gates = gates;
     this.costs = costs;
-    this.priority = priority;
-    this.clock = gates[0].host.clock;
     this.timeoutMs = timeoutMs;
-    this.deadline = timeoutMs === Infinity ? Infinity : this.clock.now() + timeoutMs;
-    this.#wantsVerdicts = wantsVerdicts;
-    this.promise = new Promise((resolve, reject) => {
-      this.#resolve = resolve;
-      this.#reject = reject;
-    });
+    this.deadline = timeoutMs === Infinity ? Infinity : gates[0].host.clock.now() + timeoutMs;
+    this.wantsVerdicts = wantsVerdicts;
   }
 
-  grant(verdicts: Verdict[]): void {
-    this.#end();
-    this.#resolve(this.#wantsVerdicts ? verdicts : undefined);
+  /** Below 0 once the deadline has passed. */
+  get leftMs(): number {
+    return this.deadline === Infinity ? Infinity : this.deadline - this.gates[0].host.clock.now();
   }
 
-  reject(reason: unknown): void {
-    this.#end();
-    this.#reject(reason);
-  }
-
-  #end(): void {
-    this.hasEnded = true;
-    this.unwatch?.();
-    this.cancelDeadline?.();
+  costsTheSameAs(other: Waiter): boolean {
+    return this.costs.every((cost, position) => cost === other.costs[position]);
   }
 }

@@ -1,7 +1,6 @@
 import type { Clock } from '../../core/clock.js';
 import type { Verdict } from '../../core/gate.js';
 import type { HeapItem } from '../../core/heap.js';
-import { together } from '../../waiting/dispatch.js';
 import { watchSignal } from '../../waiting/signals.js';
 import type { Rank, Waiter } from '../../waiting/waiter.js';
 import type { Call } from './call.js';
@@ -23,7 +22,7 @@ export function alarmAt(clock: Clock, time: number, wake: () => void): () => voi
 
 /** Calls `listener` when any of the call's signals is aborted. Returns a way to stop listening. */
 export function watchAborts({ signals }: Call, listener: (reason: unknown) => void): () => void {
-  const stops = [...new Set(signals)].map((signal) => watchSignal(signal, listener, together));
+  const stops = [...new Set(signals)].map((signal) => watchSignal(signal, listener));
   return () => {
     for (const stop of stops) stop();
   };

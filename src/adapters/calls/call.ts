@@ -1,6 +1,7 @@
 import { badNumber, checkCallback, checkOptions, checkWaitOptions, wrongType } from '../../core/checks.js';
 import { CHARGE, type Charge, isChargeable } from '../../core/gate.js';
-import { nextSerial, type Rank } from '../../waiting/waiter.js';
+import { nextSerial } from '../../waiting/agenda.js';
+import type { Rank } from '../../waiting/waiter.js';
 import type { LimitCallsOptions, PerCall } from './types.js';
 
 /** One call of a limited function. A retry is the same call, so it keeps its rank. */

@@ -1,7 +1,7 @@
 import { checkCallback, checkInteger } from '../../core/checks.js';
 import { CHARGE, type Charge, type Verdict } from '../../core/gate.js';
 import { RateLimitError } from '../../core/rate-limit-error.js';
-import { together } from '../../waiting/dispatch.js';
+import { together } from '../../waiting/agenda.js';
 import { adjust } from '../../waiting/verbs.js';
 import { alarmAt, watchAborts } from './admission.js';
 import { abortedSignal, type Call, checkCallOptions, describeCall } from './call.js';

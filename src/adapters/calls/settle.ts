@@ -1,7 +1,7 @@
 import { CHARGE, type Charge, type Chargeable, type Verdict } from '../../core/gate.js';
 import { after, gather, type MaybeAsync } from '../../core/maybe-async.js';
 import type { Costs } from '../../core/types.js';
-import { together } from '../../waiting/dispatch.js';
+import { together } from '../../waiting/agenda.js';
 import { adjust } from '../../waiting/verbs.js';
 
 /**
