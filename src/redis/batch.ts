@@ -79,6 +79,8 @@ export class Batch {
   heldSince: number | undefined = undefined;
   /** Whether it was sent when nothing else was in flight or waiting. */
   wasAlone = false;
+  /** Whether a caller waits for any of its calls. If none does, a client that its owner has closed is no failure. */
+  isAwaited = false;
   readonly #mostCalls: number;
   #readings = 0;
 
@@ -103,6 +105,7 @@ export class Batch {
       if (hasBucket) this.keys.push(names.bucket(shard, ending));
     }
     this.calls.push(call);
+    this.isAwaited ||= call.settle !== undefined;
     this.#readings += parts.length;
   }
 
@@ -133,9 +136,9 @@ export class Batch {
       if (readings[0].status === UNREADABLE) {
         const error = unreadableValue(call.parts[0].key);
         onUnreadable(error);
-        call.settle(error);
+        call.settle?.(error);
       } else {
-        call.settle(readings);
+        call.settle?.(readings);
       }
     }
     // A finished batch often stays reachable from the old generation until the next full collection.
@@ -145,6 +148,6 @@ export class Batch {
   }
 
   fail(error: Error): void {
-    for (const call of this.calls) call.settle(error);
+    for (const call of this.calls) call.settle?.(error);
   }
 }

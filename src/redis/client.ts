@@ -48,8 +48,8 @@ export interface Connection {
   /** Whether the client may send a command again when the connection drops before the reply. */
   readonly resends: boolean;
   isReady(): boolean;
-  /** Whether an attempt to connect is under way. A client that connects on first use starts one now. */
-  isConnecting(): boolean;
+  /** What a client that is not ready is doing. One that connects on first use starts now. */
+  progress(): 'connecting' | 'retrying' | 'closed';
   /** Runs the script by its hash, or by its text for a server that does not have it yet. */
   run(byText: boolean, keys: string[], args: string[]): Promise<unknown>;
   /** Calls `send`, and has the runs that it starts share one write to each server. */
@@ -76,7 +76,7 @@ function nodeRedisConnection(client: NodeRedis): Connection {
     resends: !('masters' in client || 'select' in client) || 'getMasterNode' in client,
     // Pools, and clusters before version 6, do not say.
     isReady: () => client.isReady !== false,
-    isConnecting: () => client.isOpen === true && !hasFailed,
+    progress: () => (!client.isOpen ? 'closed' : hasFailed ? 'retrying' : 'connecting'),
     run: (byText, keys, args) =>
       byText
         ? commands.eval(SCRIPT, { keys, arguments: args })
@@ -118,10 +118,11 @@ function ioredisConnection(client: Ioredis): Connection {
     isCluster,
     resends: true,
     isReady: () => client.status === 'ready',
-    isConnecting() {
+    progress() {
       // A failure to connect reaches the client's own error listener, and the calls that wait for it time out.
       if (client.status === 'wait') client.connect().catch(() => {});
-      return client.status === 'connecting' || client.status === 'connect';
+      if (client.status === 'end') return 'closed';
+      return client.status === 'connecting' || client.status === 'connect' ? 'connecting' : 'retrying';
     },
     run:
       isCluster && client.options?.enableAutoPipelining

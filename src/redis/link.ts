@@ -17,8 +17,11 @@ const BATCH_CALLS = 64;
 const LEAST_CALLS_TO_HALVE = 12;
 /** The calls that an idle server is given at once, to work on while the rest are gathered and written. */
 const HEAD_START = 2 * BATCH_CALLS;
-/** A connection takes up to this many round trips: TCP, TLS, the login and a check that the server is ready. */
-const TRIPS_TO_CONNECT = 4;
+/**
+ * How many timeouts calls wait for the first connection. An attempt that is going well may need four round
+ * trips: TCP, TLS, the login and a check that the server is ready.
+ */
+const TIMEOUTS_TO_CONNECT = { connecting: 4, retrying: 1, closed: 0 };
 const CONNECTING_POLL_MS = 2;
 
 /** The outcome of a call whose keys have turned out to be in different slots of a cluster. It was not run. */
@@ -46,7 +49,7 @@ export class Link {
   /** Whether the last thing that happened was a reply. */
   #isAnswering = false;
   /** How long calls have waited for the client's first connection; `undefined` once they wait no more. */
-  #startingMs: number | undefined = 0;
+  #startingMs: number | undefined;
   /** Set while calls have been waiting to be sent for longer than the timeout. New calls are turned away with it. */
   #overload: Error | undefined;
   readonly #turnedAway: Call[] = [];
@@ -57,6 +60,7 @@ export class Link {
     this.#timeoutMs = timeoutMs;
     this.#names = new Names(name);
     this.#bySlot = connection.isCluster;
+    this.#startingMs = connection.isReady() ? undefined : 0;
     this.#reporter = new Reporter(settings);
     this.#health = new Health(connection, this.#reporter, (shard) => this.#sender.probe(shard));
     this.#sender = new Sender(connection, this.#names, timeoutMs, {
@@ -72,10 +76,6 @@ export class Link {
     return this.#health.isUp;
   }
 
-  get isConnected(): boolean {
-    return this.#connection.isReady();
-  }
-
   /** Keys with the same number can share a script run. */
   shardOf(key: string): number {
     return this.#bySlot ? this.#names.shard(Names.ending(key)) : 0;
@@ -84,7 +84,7 @@ export class Link {
   submit(call: Call): void {
     const shard = this.shardOf(call.parts[0].key);
     if (this.#bySlot && call.parts.length > 1 && !this.#areAllIn(shard, call.parts))
-      call.settle(SEVERAL_SLOTS);
+      call.settle?.(SEVERAL_SLOTS);
     else if (this.#overload !== undefined && call.verb === 'decide') this.#turnAway(call, this.#overload);
     else this.#batchFor(shard).add(call, this.#names);
   }
@@ -93,7 +93,7 @@ export class Link {
   #turnAway(call: Call, overload: Error): void {
     if (this.#turnedAway.push(call) > 1) return;
     const answer = (): void => {
-      for (const each of this.#turnedAway.splice(0)) each.settle(overload);
+      for (const each of this.#turnedAway.splice(0)) each.settle?.(overload);
     };
     detached(() => setImmediate(answer));
   }
@@ -140,7 +140,7 @@ export class Link {
   /** Holds calls back while the client makes its first connection, since some clients would reject them. */
   #waitsForConnection(waitedMs: number): boolean {
     if (this.#connection.isReady()) return false;
-    if (waitedMs >= this.#timeoutMs * (this.#connection.isConnecting() ? TRIPS_TO_CONNECT : 1)) return false;
+    if (waitedMs >= this.#timeoutMs * TIMEOUTS_TO_CONNECT[this.#connection.progress()]) return false;
     const asleepAt = performance.now();
     setTimeout(() => {
       // The time for which the event loop was blocked says nothing about Redis.
@@ -158,6 +158,7 @@ export class Link {
     for (; next < queue.length && this.#inFlight < mostInFlight; next++) {
       const batch = queue[next];
       if (this.#open[batch.shard] === batch) this.#open[batch.shard] = undefined;
+      if (!batch.isAwaited && !this.#connection.isReady()) continue;
       const obstacle = this.#health.obstacle(batch.shard, now);
       if (obstacle === undefined) {
         batch.wasAlone = this.#inFlight === 0 && queue.length === 1;
@@ -211,7 +212,7 @@ export class Link {
       this.#bySlot = true;
       for (const call of batch.calls) this.submit(call);
     } else {
-      this.#health.failed(batch.shard, outcome);
+      if (batch.isAwaited) this.#health.failed(batch.shard, outcome);
       batch.fail(outcome);
     }
   }

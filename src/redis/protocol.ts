@@ -33,7 +33,7 @@ export interface Call {
   /** Further fields of the call's JSON, each after a comma. */
   readonly fields: string;
   /** Told the outcome, once, with a reading for each part. It must not throw. */
-  settle(outcome: Reading[] | Error): void;
+  readonly settle: ((outcome: Reading[] | Error) => void) | undefined;
 }
 
 /**

@@ -17,8 +17,6 @@ import { RedisVerdict, type Undo } from './verdict.js';
 
 type Outcome = Verdict[] | Error;
 
-function ignore(): void {}
-
 export function partOf({ key, scale }: RedisGate, cost: number, need = 0): Part {
   return {
     key,
@@ -65,10 +63,9 @@ export class RedisStore implements FallibleStore {
     return new Promise((settle) => this.link.submit({ verb, parts: [part], attempt, fields, settle }));
   }
 
-  /** For a call that nobody waits for. A client that its owner has closed is then no failure to report. */
+  /** For a call that nobody waits for. */
   tell(verb: Verb, part: Part, fields = ''): void {
-    if (this.link.isConnected)
-      this.link.submit({ verb, parts: [part], attempt: PEEK, fields, settle: ignore });
+    this.link.submit({ verb, parts: [part], attempt: PEEK, fields, settle: undefined });
   }
 
   /** It goes under the limit that is in force, or it would bring an old rate back. */

@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { allOf, RateLimitError, TokenBucket } from 'atomic-bucket';
 import { expect, test, vi } from 'vitest';
 import { runScript } from '../support/process.js';
@@ -140,6 +141,17 @@ describeRedis('waiting on Redis', () => {
       code: 'ERR_LIMIT_UNAVAILABLE',
     });
     expect(local.getAvailableTokens()).toBeGreaterThanOrEqual(4);
+  });
+
+  test('closing the client after the last wait is no failure to report', async () => {
+    const client = await connect(IOREDIS, server.current.port);
+    const onError = vi.fn();
+    const api = limiterOn(client, { capacity: 1, rate: 50, onError });
+    await times(3, () => api.acquire('k'));
+    client.disconnect();
+    await once(client, 'end');
+    await new Promise(setImmediate);
+    expect(onError).not.toHaveBeenCalled();
   });
 
   test('a pending wait keeps the process alive, and neither a lease nor a long timeoutMs does', async () => {
