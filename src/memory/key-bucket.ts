@@ -1,6 +1,7 @@
 import { GRANTED, NOT_PLAIN, RETRY } from '../../assembly/contract.js';
 import { checkAmount } from '../core/checks.js';
-import type { Decision } from '../core/types.js';
+import type { Decision, WaitOptions } from '../core/types.js';
+import { GRANTED_NOW, mayGoAtOnce } from '../waiting/wait.js';
 import { Bucket } from './bucket.js';
 import type { MemoryGate } from './memory-gate.js';
 import { plainDecision } from './verdict.js';
@@ -36,6 +37,16 @@ export class KeyBucket extends Bucket {
       if (answer === NOT_PLAIN) break;
     }
     return super.consume(cost);
+  }
+
+  override acquire(cost = 1, options?: WaitOptions): Promise<void> {
+    const { gate } = this;
+    const { kernel, address, cell, clock, isPlain } = gate.host;
+    if (isPlain && gate.own === undefined && mayGoAtOnce(gate.host, cost, options)) {
+      kernel.findHashed(address, cell, gate.low, gate.high);
+      if (kernel.offerKey(cost, clock.read()) === GRANTED) return GRANTED_NOW;
+    }
+    return super.acquire(cost, options);
   }
 
   /** @internal */

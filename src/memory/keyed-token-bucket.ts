@@ -1,7 +1,7 @@
 import { DESCRIBES, GRANTED, NOT_PLAIN, PLAIN_TAKE, RETRY } from '../../assembly/contract.js';
 import { AllOf } from '../compose/all-of.js';
 import { Members } from '../compose/members.js';
-import { checkAmount, checkInteger, checkKey, isAmount, outOfRange, wrongType } from '../core/checks.js';
+import { checkAmount, checkInteger, checkKey, outOfRange, wrongType } from '../core/checks.js';
 import { describeBucket, INSPECT } from '../core/describe.js';
 import { LIMIT_OPTIONS } from '../core/limit.js';
 import type {
@@ -20,7 +20,7 @@ import { findKey } from '../kernel/keys.js';
 import { results } from '../kernel/modules.js';
 import { createTable, MOST_KEYS } from '../kernel/table.js';
 import type { Answer, Target } from '../kernel/target.js';
-import { GRANTED_NOW } from '../waiting/wait.js';
+import { GRANTED_NOW, mayGoAtOnce } from '../waiting/wait.js';
 import { Core } from './core.js';
 import type { Handle } from './handle.js';
 import { KeyBucket } from './key-bucket.js';
@@ -186,7 +186,7 @@ export class KeyedTokenBucket implements Limit {
   acquire(key: Key, cost = 1, options?: WaitOptions): Promise<void> {
     try {
       const core = this.#core;
-      if (core.isPlain && options === undefined && isAmount(cost) && (core.queues?.isEmpty ?? true)) {
+      if (core.isPlain && mayGoAtOnce(core, cost, options)) {
         findKey(core, checkKey(key));
         if (core.kernel.offerKey(cost, core.clock.read()) === GRANTED) return GRANTED_NOW;
       }

@@ -1,8 +1,8 @@
 import { GRANTED, NOT_PLAIN, RETRY } from '../../assembly/contract.js';
-import { checkAmount, isAmount } from '../core/checks.js';
+import { checkAmount } from '../core/checks.js';
 import { isQuota } from '../core/limit.js';
 import type { Decision, LimitUpdate, Stats, WaitOptions } from '../core/types.js';
-import { GRANTED_NOW } from '../waiting/wait.js';
+import { GRANTED_NOW, mayGoAtOnce } from '../waiting/wait.js';
 import { Bucket } from './bucket.js';
 import { Core } from './core.js';
 import type { Handle } from './handle.js';
@@ -71,8 +71,8 @@ export class TokenBucket extends Bucket implements SharedBucket {
   }
 
   override acquire(cost = 1, options?: WaitOptions): Promise<void> {
-    const { kernel, address, cell, clock, isPlain, queues } = this.#core;
-    if (isPlain && options === undefined && isAmount(cost) && (queues === undefined || queues.isEmpty)) {
+    const { kernel, address, cell, clock, isPlain } = this.#core;
+    if (isPlain && mayGoAtOnce(this.#core, cost, options)) {
       kernel.findSingle(address, cell);
       if (kernel.offerSingle(cost, clock.read()) === GRANTED) return GRANTED_NOW;
     }

@@ -1,7 +1,7 @@
 // The way into the queues: a wait is granted at once, refused at once, or given its place and its deadline.
-import { checkWaitOptions } from '../core/checks.js';
+import { checkWaitOptions, isAmount } from '../core/checks.js';
 import { detached } from '../core/clock.js';
-import { type Charge, TAKE_GENTLY, type Verdict } from '../core/gate.js';
+import { type Charge, type Host, TAKE_GENTLY, type Verdict } from '../core/gate.js';
 import { after, isThenable, type MaybeAsync } from '../core/maybe-async.js';
 import type { WaitOptions } from '../core/types.js';
 import { checkRoom, review } from './admission.js';
@@ -15,6 +15,19 @@ import { Waiter } from './waiter.js';
 
 /** Shared by every `acquire` that does not have to wait. */
 export const GRANTED_NOW: Promise<void> = Promise.resolve();
+
+/**
+ * Whether a limiter may try its fastest take for this wait: nobody is ahead, and the arguments are sound.
+ * If not, `acquire` does all that is needed, and words any error.
+ */
+export function mayGoAtOnce({ queues }: Host, cost: number, options: WaitOptions | undefined): boolean {
+  if (!isAmount(cost) || !(queues === undefined || queues.isEmpty)) return false;
+  try {
+    return options === undefined || (checkWaitOptions(options) >= 0 && options.signal?.aborted !== true);
+  } catch {
+    return false;
+  }
+}
 
 /** Waits until every gate has its cost, and then takes from all. Gives the verdicts of that take. */
 export function wait(charge: Charge, options?: WaitOptions): Promise<Verdict[]> {
