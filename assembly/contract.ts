@@ -37,6 +37,8 @@ export const PLAIN_TAKE = TAKES | PLAIN;
 export const CLAIMS = 8;
 /** The monotonic clock has not been read. A fixed window seldom needs it. */
 export const UNTIMED = 16;
+/** The call is not a peek, though it takes nothing yet, so new amounts count from now. */
+export const PRECEDES_TAKE = 32;
 
 // The verbs of `adjust`.
 export const REFUND = 0;

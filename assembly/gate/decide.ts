@@ -17,6 +17,7 @@ import {
   OWN_BUCKET,
   PLAIN,
   PLAIN_TAKE,
+  PRECEDES_TAKE,
   RETRY,
   ROLLING,
   SHORT,
@@ -106,6 +107,11 @@ function judge(form: i32, cost: f64, steps: i64, flags: u32): i32 {
   return isCrowded(form) ? SHORT_WHEN_CROWDED : SHORT;
 }
 
+/** Ends a call that takes nothing, but has brought new amounts. Its answer stands even if there is no room. */
+function saveStale(form: i32, answer: i32): i32 {
+  return save(form) === RETRY ? RETRY : answer;
+}
+
 /** @inline */
 function decideAs(form: i32, cost: f64, flags: u32): i32 {
   loadBucket(form, flags & CLAIMS ? lateNs : 0);
@@ -127,8 +133,7 @@ function decideAs(form: i32, cost: f64, flags: u32): i32 {
     describe(form, wait, isPlain);
   } else if ((flags & PLAIN_TAKE) === TAKES) reportTicket(form);
   if (takes) return saveBucket(form);
-  if (Bucket.isStale && flags & TAKES) return save(form) === RETRY ? RETRY : answer;
-  return leaveAsFound(answer);
+  return Bucket.isStale && flags & (TAKES | PRECEDES_TAKE) ? saveStale(form, answer) : leaveAsFound(answer);
 }
 
 function decideOnLine(cost: f64, flags: u32): i32 {
@@ -187,5 +192,7 @@ export function book(cost: f64, timeoutMs: f64, time: i64): i32 {
     if (isTooDeep(form)) return leaveAsFound(TOO_DEEP);
   }
   describe(form, waitNs, false);
-  return books ? save(form) : leaveAsFound(steps ? SHORT : GRANTED);
+  if (books) return save(form);
+  const answer = steps ? SHORT : GRANTED;
+  return Bucket.isStale ? saveStale(form, answer) : leaveAsFound(answer);
 }

@@ -74,6 +74,8 @@ export interface Attempt {
   readonly claim: Claim | undefined;
   /** Set if only `allowed`, `reason` and `undo` will be used, so that the verdict's numbers may be anything. */
   readonly isBrief?: boolean;
+  /** Set on the look at a gate of a call that is to take. Unlike a peek, it makes new amounts count from now. */
+  readonly precedesTake?: boolean;
 }
 
 /** What a waiter brings that other calls lack. */

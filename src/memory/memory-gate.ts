@@ -10,6 +10,7 @@ import {
   PAUSE,
   PENALIZE,
   PLAIN_TAKE,
+  PRECEDES_TAKE,
   REFILL,
   REFUND,
   RESET,
@@ -124,9 +125,10 @@ export class MemoryGate implements Gate {
     return answer;
   }
 
-  decide(cost: number, { takes, blocks, claim, isBrief }: Attempt): Verdict {
+  decide(cost: number, { takes, blocks, claim, isBrief, precedesTake }: Attempt): Verdict {
     const { host, windows } = this;
-    const flags = (isBrief ? 0 : DESCRIBES) | (takes ? TAKES : 0) | (claim === undefined ? 0 : CLAIMS);
+    const intent = takes ? TAKES : blocks || precedesTake ? PRECEDES_TAKE : 0;
+    const flags = (isBrief ? 0 : DESCRIBES) | intent | (claim === undefined ? 0 : CLAIMS);
     let answer: Answer;
     let time = 0n;
     do {

@@ -3,6 +3,7 @@ import type { Attempt, Charge, Gate, RemoteStore, Verdict } from '../core/gate.j
 import { FITS, PEEK, PEEK_BRIEFLY } from '../core/gate.js';
 import type { MaybeAsync } from '../core/maybe-async.js';
 
+const LOOK_BEFORE_TAKE: Attempt = { ...PEEK, precedesTake: true };
 const PEEK_AND_BLOCK: Attempt = { takes: false, blocks: true, claim: undefined };
 
 export function allAllowed(verdicts: readonly Verdict[]): boolean {
@@ -26,8 +27,9 @@ function asUndone(verdict: Verdict, cost: number): Verdict {
   return { ...FITS, remaining: remaining + Math.floor(cost), resetAfterMs, moreAfterMs, degraded };
 }
 
-function peekingFor({ claim }: Attempt): Attempt {
-  return claim === undefined ? PEEK : { takes: false, blocks: false, claim };
+function peekingFor({ takes, blocks, claim }: Attempt): Attempt {
+  if (claim !== undefined) return { takes: false, blocks: false, claim, precedesTake: takes };
+  return takes || blocks ? LOOK_BEFORE_TAKE : PEEK;
 }
 
 /** A key that is blocked starts no second block, so the longest block goes first. */
