@@ -51,7 +51,7 @@ function moveToPresent(storedEnd: f64, spent: i64, storedCarry: i64): void {
   Bucket.spent = spent;
   if (storedEnd < presentEnd) {
     Bucket.spent = carry = carry ? carryLeft(storedEnd) : 0;
-  } else if (storedEnd > presentEnd) {
+  } else if (storedEnd > presentEnd && spent) {
     if (storedEnd <= windowEnd(1)) end = storedEnd;
     else Bucket.isStale = true;
   }
@@ -61,6 +61,8 @@ function moveToPresent(storedEnd: f64, spent: i64, storedCarry: i64): void {
 /** Each window that has passed unused has paid off one quota. Rounding lets months and days differ in length. */
 function carryLeft(storedEnd: f64): i64 {
   const windows = nearest((presentStart - storedEnd) / Terms.perMs);
+  // A quota of 0 could never pay off a carry, so it passes none on.
+  if (!Terms.capacity) return 0;
   return windows * (Terms.capacity as f64) > (carry as f64)
     ? 0
     : max(carry - (windows as i64) * Terms.capacity, 0);

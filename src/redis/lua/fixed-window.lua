@@ -37,9 +37,10 @@ end
 
 -- Each window that has begun since the stored one ended has paid off a quota of the carry.
 local function start_window(gate, windows_passed)
-  local owed = max(gate.carry - (windows_passed - 1) * gate.capacity, 0)
-  gate.spent = min(owed, gate.capacity)
-  gate.carry = owed - gate.spent
+  gate.spent, gate.carry = 0, max(gate.carry - (windows_passed - 1) * gate.capacity, 0)
+  if gate.capacity == 0 then
+    gate.carry = 0
+  end
 end
 
 function fixed.load(gate)
@@ -65,7 +66,7 @@ function fixed.load(gate)
     gate.is_stale = ends ~= present_end
   end
   if gate.carry > 0 then
-    -- A quota that has been raised has room for some of the carry.
+    -- A new window has room for some of the carry, and so has a quota that has been raised.
     local owed = gate.carry
     gate.carry = 0
     fixed.penalize(gate, owed)
