@@ -50,8 +50,9 @@ export function loadOwnBucket(overflow: i64): void {
 function adoptAmounts(oldCapacity: i64): void {
   const most = Terms.capacity + max(Bucket.spent - oldCapacity, 0);
   const spent = max(Bucket.spent, 0) + excess;
-  Bucket.spent = Bucket.pauseEnd ? most : min(spent, most);
-  excess = max(spent - most, 0);
+  const counted = Terms.capacity > oldCapacity ? spent : spent - excess;
+  Bucket.spent = Bucket.pauseEnd ? most : min(counted, most);
+  excess = max(spent - Bucket.spent, 0);
   restartOwnBucket();
   Bucket.isStale = spent > 0;
 }

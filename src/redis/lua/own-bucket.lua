@@ -49,14 +49,19 @@ local function change_capacity(gate, old_capacity)
   if least_steps >= 0 then
     least_steps, least_fraction = 0, TIE
   end
-  local part = gate.excess % 1
-  gate.steps = gate.steps - (gate.excess - part)
-  bucket.add(gate, -part)
+  if gate.capacity > old_capacity then
+    local part = gate.excess % 1
+    gate.steps = gate.steps - (gate.excess - part)
+    bucket.add(gate, -part)
+    gate.excess = 0
+  end
   bucket.add(gate, -old_capacity % 1)
   gate.steps = gate.steps + (gate.capacity - math.ceil(old_capacity))
-  gate.excess = math.max(least_steps - gate.steps + (least_fraction - gate.fraction), 0)
-  if gate.excess > 0 or is_paused then
+  local cut_off = least_steps - gate.steps + (least_fraction - gate.fraction)
+  -- A paused bucket stays empty, however much room the new capacity has.
+  if cut_off > 0 or is_paused then
     gate.steps, gate.fraction = least_steps, least_fraction
+    gate.excess = math.max(gate.excess + cut_off, 0)
   end
 end
 
