@@ -76,6 +76,8 @@ export class Bucket {
   static spent: i64 = 0;
   /** Whether loading changed it in a way that must be stored even if nothing is taken. */
   static isStale: bool = false;
+  /** Whether it was stored as paused, though a reset has since lifted the key's block. */
+  static wasLifted: bool = false;
   /** Each of these times is 0 if there is no such thing. */
   static blockEnd: i64 = 0;
   static pauseEnd: i64 = 0;

@@ -50,6 +50,8 @@ export const BLOCK_ON_REFUSAL = 4;
 export const REFILL = 5;
 export const RESET = 6;
 export const UNBLOCK = 7;
+/** Stores an own bucket as full if a reset has lifted its pause. It uses none of the limit's amounts. */
+export const END_LIFTED_PAUSE = 8;
 
 // The forms of limit.
 /** The limiter's token bucket, or a pacer. */

@@ -27,6 +27,7 @@ export { adjust, undo } from './gate/adjust';
 export { book, decide, useClaim } from './gate/decide';
 export { findOwn } from './gate/find-own';
 export { nameThread } from './gate/load';
+export { notePausedLimit, pausedLimit } from './gate/paused-limits';
 export { holdTurn } from './gate/turn';
 export {
   allocateLimiter,

@@ -29,6 +29,9 @@ export const DEEPEST: usize = 264;
 export const FREE_NODES: usize = 320;
 /** How many nodes are in records that hold a block or a pause. */
 export const BLOCK_NODES: usize = 384;
+/** The list in `gate/paused-limits.ts`. It ends where the heap begins. */
+export const PAUSED_LIMITS: usize = 3072;
+export const MOST_PAUSED_LIMITS: u32 = 128;
 
 // A limiter: one cache line.
 /** The word of a limiter that has no keys. */

@@ -6,6 +6,7 @@ import { Bucket, Found, KEY_WITH_OWN_LIMIT, Limit, Now, SINGLE, Terms } from '..
 import {
   BLOCK,
   BLOCK_ON_REFUSAL,
+  END_LIFTED_PAUSE,
   FIXED,
   GRANTED,
   LINE,
@@ -76,6 +77,7 @@ export function adjust(verb: i32, amount: f64, time: i64): i32 {
   if (verb === PENALIZE) return penalize(form, stepsOf(form, amount));
   if (verb === PAUSE) return pause(form, amount);
   if (verb === BLOCK || verb === BLOCK_ON_REFUSAL) return block(form, amount, verb === BLOCK_ON_REFUSAL);
+  if (verb === END_LIFTED_PAUSE) return Bucket.wasLifted ? save(form) : leaveAsFound(GRANTED);
   if (verb === REFILL) return refill(form, false);
   return verb === RESET ? refill(form, unblock(form)) : saveIf(unblock(form), form);
 }

@@ -61,13 +61,13 @@ export function loadBucket(form: i32, lateNs: f64): void {
   Bucket.pauseEnd = 0;
   Bucket.turnEnd = 0;
   Bucket.isStale = false;
-  let isLifted = false;
+  Bucket.wasLifted = false;
   if (isRecord(word)) {
     openRecord(word);
-    if (has(word, HAS_BLOCK | HAS_TURN)) isLifted = loadBlockAndTurn();
+    if (has(word, HAS_BLOCK | HAS_TURN)) Bucket.wasLifted = loadBlockAndTurn();
   }
   loadSpent(form, lateNs);
-  if (isLifted) endPause(form);
+  if (Bucket.wasLifted) endPause(form);
 }
 
 /** Takes the clock's reading and loads the bucket, for the verbs that are not hot. Returns its form, or -1 to try again. */

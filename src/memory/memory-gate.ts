@@ -3,10 +3,12 @@ import {
   BLOCK_ON_REFUSAL,
   CLAIMS,
   DESCRIBES,
+  END_LIFTED_PAUSE,
   GRANTED,
   NEEDS_TIME,
   NO_ROOM,
   NOT_PLAIN,
+  OWN_BUCKET,
   PAUSE,
   PENALIZE,
   PLAIN_TAKE,
@@ -166,8 +168,11 @@ export class MemoryGate implements Gate {
     // A block belongs to the key, and is kept with the key's bucket for the table's limit.
     const isOwn = this.own !== undefined;
     if (isOwn && (verb === 'block' || verb === 'pause')) this.under(undefined).adjust('block', amount);
+    if (verb === 'pause' && this.own?.form === OWN_BUCKET)
+      this.host.kernel.notePausedLimit(this.own.fingerprint);
     const answer = isOwn && verb === 'block' ? GRANTED : this.apply(VERBS[verb], amount);
     if (isOwn && verb === 'reset') this.under(undefined).apply(UNBLOCK, 0);
+    if (verb === 'reset' && this.host.hasher !== undefined) this.endLiftedPauses();
     if (answer === TOO_DEEP) throw tooDeep(amount);
     if (answer !== NO_ROOM) return true;
     throw new RangeError(`The table has no room left to ${verb} this key. Raise maxKeys`);
@@ -189,6 +194,15 @@ export class MemoryGate implements Gate {
   private blockOnRefusal(): boolean {
     const { blockMs } = this.rule();
     return blockMs > 0 && this.under(undefined).apply(BLOCK_ON_REFUSAL, blockMs) === GRANTED;
+  }
+
+  /** Fills the key's own buckets that were paused, once a reset has lifted the key's block. */
+  private endLiftedPauses(): void {
+    const { kernel, address, cell, clock } = this.host;
+    for (let index = 0; kernel.pausedLimit(index) !== 0n; index++) {
+      do kernel.findOwn(address, cell, this.low, this.high, kernel.pausedLimit(index), OWN_BUCKET, 1, 1, 1);
+      while (kernel.adjust(END_LIFTED_PAUSE, 0, clock.read()) === RETRY);
+    }
   }
 
   private apply(verb: number, amount: number): Answer {
