@@ -1,9 +1,10 @@
 // Charging several gates so that all pay or none does.
 import type { Attempt, Charge, Gate, RemoteStore, Verdict } from '../core/gate.js';
-import { FITS, PEEK, PEEK_BRIEFLY } from '../core/gate.js';
+import { FITS, PEEK, PEEK_BRIEFLY, TAKE_GENTLY } from '../core/gate.js';
 import type { MaybeAsync } from '../core/maybe-async.js';
 
 const LOOK_BEFORE_TAKE: Attempt = { ...PEEK, precedesTake: true };
+const TAKE_GENTLY_AND_BRIEFLY: Attempt = { ...TAKE_GENTLY, isBrief: true };
 const PEEK_AND_BLOCK: Attempt = { takes: false, blocks: true, claim: undefined };
 
 export function allAllowed(verdicts: readonly Verdict[]): boolean {
@@ -32,12 +33,13 @@ function peekingFor({ takes, blocks, claim }: Attempt): Attempt {
   return takes || blocks ? LOOK_BEFORE_TAKE : PEEK;
 }
 
-/** A key that is blocked starts no second block, so the longest block goes first. */
+/** A key that is blocked starts no second block, so the longest block goes first. All refusals then report it. */
 function startBlocks({ gates, costs }: Charge, verdicts: Verdict[]): void {
   const blockMsAt = (index: number): number =>
     verdicts[index].reason === 'short' ? gates[index].rule().blockMs : 0;
-  const blocking = [...verdicts.keys()].filter((index) => blockMsAt(index) > 0);
-  for (const index of blocking.sort((one, other) => Math.sign(blockMsAt(other) - blockMsAt(one)) || 0)) {
+  if (!verdicts.some((_, index) => blockMsAt(index) > 0)) return;
+  const refusing = [...verdicts.keys()].filter((index) => !verdicts[index].allowed);
+  for (const index of refusing.sort((one, other) => Math.sign(blockMsAt(other) - blockMsAt(one)) || 0)) {
     const verdict = gates[index].decide(costs[index], PEEK_AND_BLOCK) as Verdict;
     if (!verdict.allowed) verdicts[index] = verdict;
   }
@@ -63,13 +65,15 @@ function decideInMemory(charge: Charge, attempt: Attempt): Verdict[] {
   if (gates.length === 1) return [gates[0].decide(costs[0], attempt) as Verdict];
   const peeking = peekingFor(attempt);
   const looking = attempt.claim === undefined ? PEEK_BRIEFLY : peeking;
+  // Blocks start only once all have answered, so that a member which has the tokens says so.
+  const taking = attempt.blocks ? (attempt.isBrief ? TAKE_GENTLY_AND_BRIEFLY : TAKE_GENTLY) : attempt;
   const verdicts = new Array<Verdict>(gates.length);
   for (;;) {
     let mayTake = attempt.takes;
     for (let index = 1; mayTake && index < gates.length; index++) {
       mayTake = (gates[index].decide(costs[index], looking) as Verdict).allowed;
     }
-    const refuser = mayTake ? takeEach(charge, attempt, verdicts) : -1;
+    const refuser = mayTake ? takeEach(charge, taking, verdicts) : -1;
     if (refuser === gates.length) return verdicts;
     for (let index = 0; index < gates.length; index++) {
       if (index !== refuser) verdicts[index] = gates[index].decide(costs[index], peeking) as Verdict;
