@@ -55,11 +55,14 @@ function adjust.pause(gate, call)
   end
 end
 
+-- A paused bucket loses its debt, and stays empty.
 function adjust.refill(gate)
-  if not is_paused(gate) then
+  if is_paused(gate) then
+    gate.form.refund(gate, -gate.steps)
+  else
     gate.form.fill(gate)
-    save(gate)
   end
+  save(gate)
 end
 
 -- A pause belongs to the key, so a reset through any of its limits fills the buckets that were paused.
