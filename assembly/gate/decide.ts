@@ -61,6 +61,11 @@ function roomFor(steps: i64): i64 {
   return max(Terms.capacity - steps, 0);
 }
 
+/** A cost is read to 15 digits, so 0.1 + 0.2 fits in 0.3. @inline */
+function neverFits(cost: f64, steps: i64): bool {
+  return cost > Terms.largestCost && steps > Terms.capacity;
+}
+
 /** Whether the key may owe some of its debt to evicted keys. */
 function isCrowded(form: i32): bool {
   if (Found.place === SINGLE) return false;
@@ -100,7 +105,7 @@ function reportTicket(form: i32): void {
 /** @inline */
 function judge(form: i32, cost: f64, steps: i64, flags: u32): i32 {
   if (!steps) return GRANTED;
-  if (cost > Terms.largestCost) return NEVER_FITS;
+  if (neverFits(cost, steps)) return NEVER_FITS;
   if (Bucket.blockEnd) return BLOCKED;
   if (Bucket.turnEnd && !(flags & CLAIMS && passesTurn())) return NOT_YOUR_TURN;
   if (Bucket.spent <= roomFor(steps)) return GRANTED;
@@ -181,7 +186,7 @@ export function book(cost: f64, timeoutMs: f64, time: i64): i32 {
   const form = openBucket(time, 0);
   if (form < 0) return RETRY;
   const steps = stepsOf(form, cost);
-  let waitNs: f64 = cost > Terms.largestCost ? Infinity : 0;
+  let waitNs: f64 = neverFits(cost, steps) ? Infinity : 0;
   if (steps && !waitNs) waitNs = max(timeUntil(form, roomFor(steps), 1), blockedNs());
   const books = steps !== 0 && waitNs < Infinity && waitNs <= timeoutMs * 1e6;
   if (books) {
