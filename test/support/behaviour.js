@@ -2,7 +2,8 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { parseLimit } from '../../src/core/limit.ts';
 import { stepsPerToken } from '../../src/core/steps.ts';
-import { ExactBucket } from './model.js';
+import { Table } from '../reference/model/limiter.js';
+import { max, nanoseconds, TOKEN, wholeMs } from '../reference/model/units.js';
 import { readVectors, replay, take } from './vectors.js';
 
 const DAY = 86_400_000;
@@ -41,46 +42,71 @@ function expectWithin(actual, [least, most], what) {
   expect(actual, what).toBeLessThanOrEqual(most * (1 + 1e-11));
 }
 
-async function followModel({ bucket, advance }, limit, idleMs, script, slack) {
-  const model = new ExactBucket(limit, stepsPerToken(parseLimit(limit)));
+/** Awkward amounts are rounded, so an answer may be that of any bucket within `steps` of the model's. */
+async function followModel({ bucket, advance }, limit, idleMs, script, { scale, steps }) {
+  const time = { now: 0n };
+  const model = new Table(limit, time, scale).gate('key');
+  const within = (measure) => {
+    const ends = [-steps, steps].map((error) => {
+      const state = model.look();
+      state.spent += error * model.table.step;
+      return measure(state);
+    });
+    return [Math.min(...ends), Math.max(...ends)];
+  };
+  const { capacity } = model.rule;
   let now = idleMs;
   await advance(idleMs);
   for (const { verb, share, whole, fills } of script) {
     const ms = Math.min(Math.round((fills * limit.capacity * limit.per) / limit.rate), TEN_YEARS - now);
     now += ms;
     await advance(ms);
-    model.advance(ms);
+    time.now += nanoseconds(ms);
     const tokens = share * limit.capacity;
     const cost = whole ? Math.ceil(tokens) : Number(tokens.toPrecision(4));
-    const units = model.units(cost);
     if (verb !== 'consume') {
       if (bucket[verb] === undefined) continue;
       await bucket[verb](cost);
-      model.add(verb === 'refund' ? units : -units);
+      model[verb](cost);
       continue;
     }
     const decision = await bucket.consume(cost);
-    const steps = slack(model, cost);
+    const room = capacity - model.amountOf(cost);
     if (cost > limit.capacity) expect(decision).toMatchObject({ allowed: false, retryAfterMs: Infinity });
     else if (decision.allowed) {
-      if (cost > 0) expect(model.tokens + steps * model.step).toBeGreaterThanOrEqual(units);
+      if (cost > 0) expect(model.look().spent - steps * model.table.step).toBeLessThanOrEqual(room);
       expect(decision.retryAfterMs).toBe(0);
-      model.add(-units);
+      model.take(cost);
     } else {
-      expect(model.tokens - (steps - 1n) * model.step).toBeLessThan(units);
-      expectWithin(decision.retryAfterMs, model.range(model.msUntil(units), steps), 'retryAfterMs');
+      expect(model.look().spent + (steps - 1n) * model.table.step).toBeGreaterThan(room);
+      expectWithin(
+        decision.retryAfterMs,
+        within((state) => wholeMs(state.timeUntil(room))),
+        'retryAfterMs',
+      );
     }
-    expectWithin(decision.remaining, model.range(model.whole, steps), 'remaining');
-    expectWithin(decision.resetAfterMs, model.range(model.msUntil(model.capacity), steps), 'resetAfterMs');
+    expectWithin(
+      decision.remaining,
+      within(({ spent }) => Number(max(capacity - spent, 0n) / TOKEN)),
+      'remaining',
+    );
+    expectWithin(
+      decision.resetAfterMs,
+      within((state) => wholeMs(state.timeUntil(0n))),
+      'resetAfterMs',
+    );
   }
 }
+
+/** A limiter's own bucket counts in steps that suit its limit, and is exact to within one of them. */
+const toOneStep = (limit) => ({ scale: stepsPerToken(parseLimit(limit)), steps: 1n });
 
 /**
  * The answers that every bucket must give. `make(limit)` gives `{ bucket, advance(ms) }` on a clock that stands
  * still; any call may answer by promise. `lacks` names the verbs that the bucket does not have.
- * `slack(model)` is how many steps an answer may be from the exact one.
+ * `precision(limit)` gives the `scale`, in steps a token, and how many `steps` an answer may be from the exact one.
  */
-export function describeBehaviour(name, make, { lacks = [], runs = 300, slack = () => 1n } = {}) {
+export function describeBehaviour(name, make, { lacks = [], runs = 300, precision = toOneStep } = {}) {
   const drained = async (limit) => {
     const made = await make(limit);
     expect(await take(made.bucket, limit.capacity)).toBe(true);
@@ -166,7 +192,9 @@ export function describeBehaviour(name, make, { lacks = [], runs = 300, slack = 
     });
 
     test('a cost is read to 15 digits', async () => {
-      expect(await take((await make({ capacity: 0.3, rate: 1 })).bucket, 0.1 + 0.2)).toBe(true);
+      const { bucket } = await make({ capacity: 0.3, rate: 1 });
+      if (bucket.peek) expect((await bucket.peek(0.1 + 0.2)).allowed).toBe(true);
+      expect(await take(bucket, 0.1 + 0.2)).toBe(true);
     });
 
     test('a cost equal to the capacity fits, even between two steps', async () => {
@@ -264,7 +292,7 @@ export function describeBehaviour(name, make, { lacks = [], runs = 300, slack = 
         fc.integer({ min: 0, max: 3600 }).map((days) => days * DAY + 1),
       );
       const property = fc.asyncProperty(limits, idle, calls, async (limit, idleMs, script) =>
-        followModel(await make(limit), limit, idleMs, script, slack),
+        followModel(await make(limit), limit, idleMs, script, precision(limit)),
       );
       await fc.assert(property, { seed: 20_270_102, numRuns: runs });
     });

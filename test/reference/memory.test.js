@@ -1,0 +1,11 @@
+import { test } from 'vitest';
+import { expectAgreement, SUBJECTS } from './play.js';
+import { VERBS } from './programs.js';
+import { onManualClock, onSystemClocks } from './worlds.js';
+
+test.each(Object.keys(SUBJECTS))('in memory, the model agrees with %s', (kind) =>
+  expectAgreement(SUBJECTS[kind], onManualClock, 400),
+);
+
+test('in memory, the model agrees with plans while the wall clock steps', () =>
+  expectAgreement(SUBJECTS.plans, onSystemClocks, 300, { verbs: { ...VERBS, stepWallClock: 3 } }));
