@@ -1,8 +1,8 @@
 // Draws the README's chart from the keys suite's output, or from the page that holds it:
-// node bench/dist/chart.js < docs/benchmarks.md > docs/keys.svg
+// node bench/dist/chart.js < docs/benchmarks/memory.md > docs/keys.svg
 import { text } from 'node:stream/consumers';
 
-const TITLE = '1,000,000 keys (ns a call)';
+const TITLE = '1,000,000 keys, bucket (ns a call)';
 const ROW = 'address, uniform';
 const [WIDTH, LABELS, BARS, LINE, TOP] = [720, 180, 440, 30, 64];
 

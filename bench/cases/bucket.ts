@@ -7,20 +7,8 @@ import { repeat, timeCalls } from '../lib/time.js';
 const { name, outcome } = caseInput<{ name: Contender; outcome: Outcome }>();
 const limit = LIMITS[outcome];
 const kept = new Float64Array(1);
-const keptBig = new BigInt64Array(1);
 
 const contenders = {
-  'process.hrtime()': () => () => {
-    kept[0] = process.hrtime()[1];
-    return outcome === 'admitted';
-  },
-  'process.hrtime.bigint()': () => {
-    const read = process.hrtime.bigint;
-    return () => {
-      keptBig[0] = read();
-      return outcome === 'admitted';
-    };
-  },
   tryAcquire: () => {
     const bucket = new TokenBucket(limit);
     return () => bucket.tryAcquire();

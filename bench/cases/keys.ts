@@ -2,7 +2,7 @@ import { caseInput, caseResult } from '../lib/isolate.js';
 import { randomIndexes, SHAPES, type Shape, type Spread } from '../lib/keys.js';
 import { expectOutcome } from '../lib/limits.js';
 import { residentBytes, timeCalls } from '../lib/time.js';
-import { isAsync, STORES, type Store } from './key-stores.js';
+import { IS_ADMISSION, STORES, type Store } from './key-stores.js';
 
 export interface KeysResult {
   first: number;
@@ -17,21 +17,22 @@ const BATCH = 2000;
 const { store, shape, keys } = caseInput<{ store: Store; shape: Shape; keys: number }>();
 const keyAt = SHAPES[shape] as (index: number) => string;
 let take = STORES[store](keys);
+const isAdmission = IS_ADMISSION[store];
 let batch: string[] = [];
 
 function runNow(): number {
   let admitted = 0;
-  for (const key of batch) if (take(key)) admitted++;
+  for (const key of batch) if (take(key) === true) admitted++;
   return admitted;
 }
 
 async function runAwaiting(): Promise<number> {
   let admitted = 0;
-  for (const key of batch) if (await take(key)) admitted++;
+  for (const key of batch) if (isAdmission?.((await take(key)) as object)) admitted++;
   return admitted;
 }
 
-const run = isAsync(store) ? runAwaiting : runNow;
+const run = isAdmission ? runAwaiting : runNow;
 
 function build(from: number): void {
   batch = Array.from({ length: BATCH }, (_, index) => keyAt(from + index));
@@ -43,8 +44,9 @@ async function load(count: number): Promise<number> {
   for (let from = 0; from < count; from += BATCH) {
     build(from);
     const start = performance.now();
-    await run();
+    const admitted = await run();
     ms += performance.now() - start;
+    expectOutcome('admitted', admitted / BATCH);
   }
   return (ms * 1e6) / count;
 }

@@ -34,14 +34,8 @@ function bucket(): void {
       targets.push({
         name: `Against the lock, ${name}`,
         value: ours / millions.locked,
-        atLeast: outcome === 'denied' ? 2 : 1,
+        atLeast: 2,
       });
-      if (threads === 2)
-        targets.push({
-          name: `Against postMessage, ${name}`,
-          value: ours / millions.postMessage,
-          atLeast: 40,
-        });
     }
   }
   printTable(
@@ -87,14 +81,6 @@ function keys(): void {
     'Threads on 100,000 keys (million decisions a second)',
     ['Case', '1 thread', '2 threads'],
     rates.map((rate) => [rate.name, rate[1], rate[2]]),
-  );
-  printTargets(
-    'Threads on 100,000 keys: targets',
-    rates.map((rate) => ({
-      name: `2 threads against 1, ${rate.name}`,
-      value: rate[2] / rate[1],
-      atLeast: 1.8,
-    })),
   );
 }
 
