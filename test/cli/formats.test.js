@@ -124,6 +124,11 @@ describe('CSV', () => {
     },
   );
 
+  test('a row with a quote in a bare value holds no later row back', async () => {
+    const { unreadable } = await read(`time,a,b\n${START},a,b\n${START},a","b\n${START},a,b\n`);
+    expect(unreadable.first).toMatchObject({ line: 3, reason: 'a quote is out of place' });
+  });
+
   test('any quoted key comes back as it was', async () => {
     const key = fc
       .string({ unit: fc.constantFrom('a', '"', ',', ';', '\n', ' ', '\t') })
