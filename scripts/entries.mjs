@@ -1,5 +1,5 @@
 // The package's entry points. They are listed once, as the `paths` of tsconfig.json.
-import { existsSync, readFileSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 
 const { paths } = JSON.parse(readFileSync('tsconfig.json', 'utf8')).compilerOptions;
@@ -9,7 +9,5 @@ export const sourceOf = new Map(Object.entries(paths).map(([name, [source]]) => 
 
 /** The source file of each entry point, by its name in `dist`. The root is `index`. */
 export const entries = Object.fromEntries(
-  [...sourceOf]
-    .filter(([, source]) => existsSync(source))
-    .map(([name, source]) => [name.split('/')[1] ?? 'index', source]),
+  [...sourceOf].map(([name, source]) => [name.split('/')[1] ?? 'index', source]),
 );
