@@ -116,7 +116,9 @@ async function direct(input: ThreadsInput): Promise<ThreadsResult> {
   const limiter =
     kind === 'keyed'
       ? new KeyedTokenBucket(limit)
-      : new (kind === 'locked' ? LockedTokenBucket : TokenBucket)(limit);
+      : kind === 'locked'
+        ? new LockedTokenBucket(limit)
+        : new TokenBucket(limit);
   const phase = new Int32Array(new SharedArrayBuffer(4));
   const workers = Array.from({ length: threads }, () => {
     const { port1, port2: owner } = new MessageChannel();

@@ -1,6 +1,6 @@
 // Timing several calls in one process, in turns of a few milliseconds, so that a slow spell hits all alike.
 
-const BATCH = 4096;
+export const BATCH = 4096;
 /** Batches in a turn. The first refills the caches that the other calls have emptied, and is not counted. */
 const TURN = 4;
 

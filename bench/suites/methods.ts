@@ -6,13 +6,20 @@ import { inRounds } from '../lib/rounds.js';
 const FORMATS = ['esm', 'cjs'] as const;
 
 function calls(): void {
-  const [esm, cjs] = FORMATS.map((format) =>
-    isolate<Record<string, number>>(new URL('../cases/methods.js', import.meta.url), format),
+  const ways = [
+    { format: 'esm', inFile: false },
+    { format: 'cjs', inFile: false },
+    { format: 'esm', inFile: true },
+  ];
+  const [esm, ...others] = ways.map((way) =>
+    isolate<Record<string, number>>(new URL('../cases/methods.js', import.meta.url), way),
   );
   printTable(
-    'Every method, with many limiters in use (ns a call)',
-    ['Call', 'ESM', 'CJS'],
-    Object.keys(esm).map((name) => [name, esm[name], cjs[name]]),
+    'Every method, with many limiters in use, slowest first (ns a call)',
+    ['Call', 'ESM', 'CJS', 'In a file'],
+    Object.keys(esm)
+      .sort((one, other) => esm[other] - esm[one])
+      .map((name) => [name, esm[name], ...others.map((times) => times[name])]),
   );
 }
 
