@@ -12,11 +12,20 @@ export interface ServerCase {
   headers?: 'legacy' | 'standard';
   /** Refuses every request but the first. */
   refusing?: boolean;
+  /** Puts each Express request in V8's dictionary mode first, as our middleware does before Node 24. */
+  dictionaryMode?: boolean;
   /** Has 10,000 clients of this family behind a proxy, instead of one on the socket. */
   clients?: Family;
 }
 
-const { framework, middleware, headers = 'legacy', refusing, clients } = caseInput<ServerCase>();
+const {
+  framework,
+  middleware,
+  headers = 'legacy',
+  refusing,
+  clients,
+  dictionaryMode,
+} = caseInput<ServerCase>();
 
 const BODY = 'ok';
 const WINDOW_MS = 3_600_000;
@@ -40,6 +49,13 @@ function setHeaders(set: (name: string, value: string) => unknown): void {
 const servers: Record<ServerCase['framework'], () => Promise<Server>> = {
   async Express() {
     const app = (await import('express')).default();
+    if (dictionaryMode) {
+      app.use((request, _response, next) => {
+        delete request.statusMessage;
+        request.statusMessage = '';
+        next();
+      });
+    }
     if (middleware === 'ours') app.use((await import('atomic-bucket/express')).rateLimit(options));
     if (middleware === 'peer') {
       const style =

@@ -44,6 +44,20 @@ async function againstPeer(framework: keyof typeof PEERS, headers: ServerCase['h
   ]);
 }
 
+/** Before Node 24, our middleware makes Express itself faster. This gives the others the same help. */
+async function likeForLike(): Promise<void> {
+  const middlewares = ['bare', 'ours', 'peer'] as const;
+  const [bare, ours, peer] = await measure(
+    middlewares.map((middleware) => ({ framework: 'Express', middleware, dictionaryMode: true })),
+    PROCESSES,
+  );
+  printTable(
+    `Express with every request in dictionary mode, legacy headers: ${CPU}`,
+    ['Bare (range)', 'Added by atomic-bucket', `Added by ${PEERS.Express}`],
+    [[total(bare), added(ours, bare), added(peer, bare)]],
+  );
+}
+
 async function refusals(framework: keyof typeof PEERS): Promise<void> {
   const all = await measureEach(['floor', 'ours', 'peer'], { framework, refusing: true });
   const [floor, ours, peer] = all;
@@ -118,6 +132,7 @@ function middlewareAlone(): void {
 await runParts({
   express: () => againstPeer('Express', 'legacy'),
   'express-standard': () => againstPeer('Express', 'standard'),
+  'express-dictionary': likeForLike,
   fastify: () => againstPeer('Fastify', 'legacy'),
   'express-refusals': () => refusals('Express'),
   'fastify-refusals': () => refusals('Fastify'),

@@ -100,6 +100,17 @@ describe('Express', () => {
     expect(warnings).toEqual([expect.stringContaining('can choose its own rate limit key')]);
   });
 
+  test('a request gains rateLimit, and is otherwise as it was', async () => {
+    const own = (req) => Object.fromEntries(Object.keys(req).map((name) => [name, typeof req[name]]));
+    const middleware = forExpress(slow(9));
+    const app = express().use((req, res) => {
+      const before = own(req);
+      middleware(req, res, () => res.json([before, own(req), req.statusMessage]));
+    });
+    const [before, after, statusMessage] = JSON.parse((await send(await listen(createServer(app)))).body);
+    expect([after, statusMessage]).toEqual([{ ...before, rateLimit: 'object' }, null]);
+  });
+
   test("an app's own req.ip is used", async () => {
     const app = express().use(forExpress(slow(9)), echoKey);
     Object.defineProperty(app.request, 'ip', { get: () => '192.0.2.7' });

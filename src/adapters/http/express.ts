@@ -38,6 +38,22 @@ const express: Framework<Request, Response> = {
   reportLate: (error, request) => (request.next ?? warnOfError)(error),
 };
 
+/** From V8 13, in Node 24, the fault that `useDictionaryMode` works round is gone, and it would only cost time. */
+const HAS_SLOW_REQUESTS = Number.parseInt(process.versions.v8, 10) < 13;
+
+/**
+ * Express changes the prototype of each request. From then on V8 gives the request a new hidden class for every
+ * property that is added, such as `rateLimit`, and every read misses its caches. Deleting a property has V8 keep
+ * the request as a dictionary instead, which saves more time than the whole middleware takes. `statusMessage` is
+ * chosen because it means nothing on a server's request, and it is put back.
+ */
+function useDictionaryMode(request: Request): void {
+  if (!Object.hasOwn(request, 'statusMessage')) return;
+  const { statusMessage } = request;
+  delete request.statusMessage;
+  request.statusMessage = statusMessage;
+}
+
 /**
  * Rate-limiting middleware for Express 4 and 5. Handlers find the decision in `req.rateLimit`.
  *
@@ -48,8 +64,9 @@ export function rateLimit<Given = unknown>(
   options: RateLimitOptions & { limiter?: Given },
 ): RequestHandler & HasLimiter<Given> {
   checkAdapterOptions(options);
-  const guard = createGuard(express, options, { counted: new WeakSet() });
+  const guard = createGuard(express, options, { identity: {} });
   return withLimiter<RequestHandler, HasLimiter<Given>>(function rateLimit(request, response, next) {
+    if (HAS_SLOW_REQUESTS) useDictionaryMode(request);
     runGuard(guard, request, response, next, next);
   }, guard);
 }

@@ -78,10 +78,7 @@ const fastify: Framework<FastifyRequest, FastifyReply> = {
   reportLate: (err, request) => request.log.error({ err }, 'rateLimit failed after the reply was sent'),
 };
 
-export function createHookedGuard(
-  options: RateLimitOptions,
-  mounting?: Mounting<FastifyRequest>,
-): HookedGuard {
+export function createHookedGuard(options: RateLimitOptions, mounting?: Mounting): HookedGuard {
   checkAdapterOptions(options, ['hook']);
   const { hook = 'onRequest' } = options;
   if (!HOOKS.includes(hook)) throw outOfRange('hook', `one of ${HOOKS.join(', ')}`, hook);

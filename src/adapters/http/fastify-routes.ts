@@ -43,7 +43,7 @@ function guardsOf(plugin: RateLimitOptions, limits: RouteLimits): HookedGuard[] 
   return [limits]
     .flat()
     .flatMap((given) => ((given?.dryRun ?? plugin.dryRun) === true ? withoutPeerOptions(given) : [given]))
-    .map((own) => createHookedGuard(inherit(plugin, own), { counted: new WeakSet(), isKept: true }));
+    .map((own) => createHookedGuard(inherit(plugin, own), { identity: {}, isKept: true }));
 }
 
 /** Gives the guards of a route's own limits, making them once. */

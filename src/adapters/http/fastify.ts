@@ -48,9 +48,6 @@ type RouteConfig = FastifyRequest['routeOptions']['config'];
 /** Routes whose own limits some registration applies, so that a second does not charge them again. */
 const claimed = new WeakSet<RouteConfig>();
 
-/** The requests that each options object has charged, in case it is registered in a context and in its child. */
-const countedBy = new WeakMap<RateLimitOptions, WeakSet<FastifyRequest>>();
-
 /** Runs the guards that belong to `hook`, or all of them if it is `undefined`. */
 function runInTurn(
   guards: readonly HookedGuard[],
@@ -104,9 +101,8 @@ function denyingGuard(options: RateLimitOptions): HookedGuard {
 
 async function plugin(app: FastifyInstance, options: RateLimitOptions): Promise<void> {
   checkAdapterOptions(options, ['hook']);
-  const counted = countedBy.get(options) ?? new WeakSet();
-  countedBy.set(options, counted);
-  const limiting = hasLimit(options) ? createHookedGuard(options, { counted }) : undefined;
+  // One options object may be registered in a context and again in its child.
+  const limiting = hasLimit(options) ? createHookedGuard(options, { identity: options }) : undefined;
   const denyOnly = limiting && options.deny === undefined ? [] : [denyingGuard(options)];
   const own = limiting ? [limiting] : denyOnly;
   const routeGuards = routeGuardMaker(options);

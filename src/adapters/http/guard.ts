@@ -15,6 +15,7 @@ import { decideWithin } from './queue.js';
 import { remadeWatcher } from './remade-warning.js';
 import { parseSettings, type Terms } from './settings.js';
 import { settler } from './settle.js';
+import { Trail } from './trail.js';
 import type { KeyedLimiter, RateLimitInfo, ReplyOptions } from './types.js';
 
 export interface Guard<Request, Reply> {
@@ -29,17 +30,17 @@ const FORBIDDEN = 403;
 const CLIENT_CLOSED = 499;
 
 /** How an adapter puts a guard into an app. */
-export interface Mounting<Request extends object> {
-  /** For a guard that can be mounted twice on one path: the requests that it has charged. */
-  counted?: WeakSet<Request>;
+export interface Mounting {
+  /** For a guard that can be mounted twice on one path. Guards with the same identity count a request once. */
+  identity?: object;
   /** Set if the adapter makes the guard during a request, and keeps it. */
   isKept?: boolean;
 }
 
-export function createGuard<Request extends object, Reply>(
+export function createGuard<Request, Reply>(
   framework: Framework<Request, Reply>,
   options: ReplyOptions<Request, Reply>,
-  { counted, isKept }: Mounting<Request> = {},
+  { identity, isKept }: Mounting = {},
 ): Guard<Request, Reply> {
   const { onLimited, onDecision } = options;
   const writeHeaders = headerWriter(framework, options.headers, options.name);
@@ -53,7 +54,7 @@ export function createGuard<Request extends object, Reply>(
   const warnOfDryRun = warnOfFirstError('rateLimit failed, and dryRun let the request through');
 
   function screen(request: Request, reply: Reply): MaybeAsync<boolean> {
-    if (counted?.has(request)) return true;
+    if (identity !== undefined && Trail.has(framework.exposed(request), identity)) return true;
     const reported = framework.address(request);
     watchProxy(request, reported);
     const client = parseClientAddress(reported);
@@ -81,7 +82,6 @@ export function createGuard<Request extends object, Reply>(
     }
     watchRemade?.(key);
     const charge = chargeOf(limiter, table, limits, key as Key, cost);
-    counted?.add(request);
     const verdicts =
       maxWaitMs === 0
         ? decide(charge, dryRun ? TAKE_GENTLY : TAKE)
@@ -105,12 +105,19 @@ export function createGuard<Request extends object, Reply>(
     const progress = framework.progress(reply);
     if (framework.deferHeaders) framework.deferHeaders(reply, () => writeHeaders(reply, gates, verdicts));
     else if (progress === 'open') writeHeaders(reply, gates, verdicts);
-    // The refusal of an earlier dry run stays in sight.
-    if (!allowed || framework.exposed(request)?.allowed !== false) framework.expose(request, info);
+    expose(request, info);
     if (onDecision !== undefined) attempt(() => onDecision(request, info), warnOfObserver);
     if (progress === 'ended') return false;
     if (allowed) settleLater?.(request, reply, terms, charge, verdicts);
     return allowed || dryRun || limit(request, reply, info);
+  }
+
+  function expose(request: Request, info: RateLimitInfo): void {
+    const earlier = framework.exposed(request);
+    // The refusal of an earlier dry run stays in sight.
+    const shown = info.allowed && earlier?.allowed === false ? earlier : info;
+    Trail.extend(shown, earlier, identity ?? settings);
+    if (shown === info) framework.expose(request, info);
   }
 
   function limit(request: Request, reply: Reply, info: RateLimitInfo): MaybeAsync<boolean> {

@@ -128,7 +128,7 @@ export function rateLimit<Given = unknown>(
   const guard = createGuard(
     hono(options),
     { ...options, onLimited: onLimited && ((c, _reply, info) => onLimited(c, info)) },
-    { counted: new WeakSet() },
+    { identity: {} },
   );
   return withLimiter<MiddlewareHandler, HasLimiter<Given>>(function rateLimit(c, next) {
     // Hono awaits whatever a middleware returns, so a refusal needs no promise.

@@ -91,7 +91,7 @@ export function rateLimit<Given = unknown>(
   const guard = createGuard(
     koa,
     { ...options, onLimited: onLimited && ((ctx, _reply, info) => onLimited(ctx, info)) },
-    { counted: new WeakSet() },
+    { identity: {} },
   );
   return withLimiter<Middleware, HasLimiter<Given>>(function rateLimit(ctx, next) {
     return after(guard.judge(ctx, ctx), (admitted) => (admitted ? next() : undefined));
