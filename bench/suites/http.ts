@@ -10,7 +10,7 @@ import { inRounds } from '../lib/rounds.js';
 const PEERS = { Express: 'express-rate-limit', Fastify: '@fastify/rate-limit' };
 const FAMILIES = ['ipv4', 'ipv6'] as const;
 const MIDDLEWARE = new URL('../cases/http-middleware.js', import.meta.url);
-const PROCESSES = Number(process.env.PROCESSES ?? 7);
+const PROCESSES = 7;
 const CPU = `µs of server CPU a request, median of ${PROCESSES} processes`;
 
 /** Compares processes that ran at the same time, so that a slow spell of the machine cancels out. */

@@ -3,6 +3,7 @@
 import { show, wrongType } from '../core/checks.js';
 import { perSecond } from '../core/limit.js';
 import type { Limit, Stats } from '../core/types.js';
+import { FILE } from '../memory/store.js';
 
 interface MeasuredStats extends Pick<Stats, 'allowed' | 'denied'> {
   waiting?: number;
@@ -118,7 +119,6 @@ const FILE_PREFIX = 'atomic_bucket_file_';
 
 /** Kept on the metrics, where a later call finds it, even from another copy of the package. */
 const LIMITERS = Symbol.for('atomic-bucket.limiters.2');
-const FILE = Symbol.for('atomic-bucket.file');
 
 interface Sample {
   value: number;

@@ -1,8 +1,13 @@
+import { existsSync } from 'node:fs';
 import { KeyedTokenBucket, ManualClock, TokenBucket } from 'atomic-bucket';
+import { sharedFile } from 'atomic-bucket/file';
+import { rateLimit } from 'atomic-bucket/web';
 import { describe, expect, test } from 'vitest';
+import { runScript } from '../support/process.js';
 import { send, standings, statuses } from './support/client.js';
 import { frameworks } from './support/frameworks.js';
 import { DAY, HOUR, slow } from './support/limiters.js';
+import { temporaryPath } from './support/programs.js';
 
 const as = (...users) => users.map((user) => ({ headers: { 'x-user': user } }));
 const infoOf = async (...request) => JSON.parse((await send(...request)).body);
@@ -83,3 +88,47 @@ describe.each(frameworks)('$name', ({ serve, header }) => {
     expect(await statuses(target, as('cat'))).toEqual([200]);
   });
 });
+
+describe('with a store', () => {
+  const make = (path, options) => rateLimit({ key: 1, store: sharedFile(path), ...options }, () => {});
+
+  test('two middlewares with different limits cannot share a file', () => {
+    const path = temporaryPath('api.limits');
+    make(path, { limit: slow(1) });
+    expect(() => make(path, { limit: slow(2) })).toThrow(path);
+  });
+
+  test('bad options leave the file alone', () => {
+    const path = temporaryPath('api.limits');
+    for (const bad of [{ cost: -1 }, { cost: [1, 2] }, { headers: 1 }, { deny: ['x'] }, { trustProxy: 1 }]) {
+      expect(() => make(path, { ...slow(1), ...bad })).toThrow('must be');
+    }
+    expect(existsSync(path)).toBe(false);
+  });
+
+  test('a deploy that adds a limit keeps what was spent under the first', async () => {
+    const path = temporaryPath('api.limits');
+    const hourly = { name: 'hourly', quota: 5, per: 'hour', rolling: true };
+    const leftAfterRequest = async (limit) => {
+      const { stdout } = await runScript(`
+        import { sharedFile } from 'atomic-bucket/file';
+        import { rateLimit } from 'atomic-bucket/web';
+        const options = { key: 1, limit: ${JSON.stringify(limit)}, store: sharedFile(${JSON.stringify(path)}) };
+        await rateLimit(options, ({ rateLimit }) => console.log(rateLimit.remaining))(new Request('http://a'));`);
+      return Number(stdout);
+    };
+    expect([await leftAfterRequest(hourly), await leftAfterRequest([slow(9), hourly])]).toEqual([4, 3]);
+  });
+});
+
+test.runIf(process.platform === 'linux')(
+  '100 middlewares reserve under 1 GB of writable memory',
+  async () => {
+    const { stdout } = await runScript(`
+    import { readFileSync } from 'node:fs';
+    import { rateLimit } from 'atomic-bucket/express';
+    globalThis.kept = Array.from({ length: 100 }, () => rateLimit({ capacity: 10, rate: 1 }));
+    console.log(/VmData:\\s*(\\d+) kB/.exec(readFileSync('/proc/self/status', 'utf8'))[1]);`);
+    expect(Number(stdout) * 1024).toBeLessThan(1e9);
+  },
+);

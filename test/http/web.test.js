@@ -30,7 +30,7 @@ test.each([
   ['a redirect', () => Response.redirect('http://localhost/next', 303), 303, ''],
   ['what fetch returns', () => fetch('data:,fetched'), 200, 'fetched'],
 ])('the headers are added to %s, whose own cannot be changed', async (_, handler, status, body) => {
-  const response = await rateLimit({ ...slow(2), key: 1 }, handler)(get());
+  const response = await rateLimit({ ...slow(2), key: status }, handler)(get());
   expect([response.status, await response.text(), left(response)]).toEqual([status, body, [1]]);
 });
 

@@ -116,7 +116,7 @@ export function createGuard<Request, Reply>(
     const earlier = framework.exposed(request);
     // The refusal of an earlier dry run stays in sight.
     const shown = info.allowed && earlier?.allowed === false ? earlier : info;
-    Trail.extend(shown, earlier, identity ?? settings);
+    Trail.extend(shown, earlier, identity);
     if (shown === info) framework.expose(request, info);
   }
 

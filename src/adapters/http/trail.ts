@@ -30,9 +30,10 @@ export class Trail extends Onto {
     return step !== undefined;
   }
 
-  /** Gives `info` the trail of `earlier`, and then `counter`. The two may be the same decision. */
-  static extend(info: RateLimitInfo, earlier: RateLimitInfo | undefined, counter: object): void {
-    const step = { counter, before: Trail.#of(earlier) };
-    (#last in info ? info : new Trail(info)).#last = step;
+  /** Gives `info` the trail of `earlier`, and then `counter` if there is one. The two may be the same decision. */
+  static extend(info: RateLimitInfo, earlier: RateLimitInfo | undefined, counter: object | undefined): void {
+    const before = Trail.#of(earlier);
+    const last = counter === undefined ? before : { counter, before };
+    if (last !== undefined) (#last in info ? info : new Trail(info)).#last = last;
   }
 }
