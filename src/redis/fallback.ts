@@ -116,7 +116,7 @@ export class Fallback implements GateStore {
     const local = this.#local;
     const movesTokens = verb === 'refund' || verb === 'penalize';
     // The other verbs always reach the share too, so that they hold if an outage comes later.
-    if (!movesTokens) local?.shares.adjust(gate, verb, amount);
+    if (!movesTokens) local?.shares.note(gate, verb, amount);
     if (verb === 'reset' || verb === 'refill') local?.ledger.record(gate, -Infinity);
     const failure = await this.#store.adjust(gate, verb, amount);
     if (failure === undefined) return true;

@@ -48,9 +48,10 @@ export function unreadableValue(key: string): Error {
 
 /** What kind of answer the server gave, such as `NOSCRIPT` or `OOM`. There is none for a failure of the link. */
 export function replyCode(error: Error): string | undefined {
-  return (error as { code?: unknown }).code === SETUP_CODE
-    ? SETUP_CODE
-    : /^[A-Z]{3,}(?= )/.exec(error.message)?.[0];
+  if ((error as { code?: unknown }).code === SETUP_CODE) return SETUP_CODE;
+  // Before version 7, Redis wraps the error of a command in that of the script.
+  return (/^ERR Error running script.*: -([A-Z]{3,}) /.exec(error.message) ??
+    /^([A-Z]{3,}) /.exec(error.message))?.[1];
 }
 
 /** Whether a cluster refused keys of several slots. Hosted services word that in their own ways. */

@@ -23,8 +23,8 @@ export class Health {
   readonly #reporter: Reporter;
   readonly #probe: (shard: number) => Promise<unknown>;
   readonly #stalls = new Map<number, Stall>();
-  /** The shards whose last run got an error from the server, each with the error's code. */
-  readonly #refusals = new Map<number, string>();
+  /** The shards whose last run got an error from the server, each with its code and time. */
+  readonly #refusals = new Map<number, { code: string; at: number }>();
   #offline: Error | undefined;
   /** Whether a failure has been reported, and no recovery since. */
   #isDown = false;
@@ -64,9 +64,14 @@ export class Health {
 
   /** The shard has run a batch. */
   succeeded(shard: number, hasWritten: boolean): void {
-    const code = this.#isDown ? this.#refusals.get(shard) : undefined;
-    if (code === undefined || (REFUSES_WRITES.has(code) && !hasWritten)) return;
-    this.#refusals.delete(shard);
+    if (!this.#isDown) return;
+    const now = performance.now();
+    // A shard that failed and has had no call since must not count as down for ever while the others answer.
+    for (const [other, { probeAt }] of this.#stalls) if (now > probeAt + STALE_MS) this.#stalls.delete(other);
+    for (const [other, { code, at }] of this.#refusals) {
+      const isOver = other === shard ? hasWritten || !REFUSES_WRITES.has(code) : now > at + STALE_MS;
+      if (isOver) this.#refusals.delete(other);
+    }
     this.heard(shard);
   }
 
@@ -74,7 +79,7 @@ export class Health {
     this.#isDown = true;
     const code = replyCode(error);
     // An error from the server comes quickly, so later calls lose nothing by trying.
-    if (code !== undefined) this.#refusals.set(shard, code);
+    if (code !== undefined) this.#refusals.set(shard, { code, at: performance.now() });
     else if (this.#connection.isReady() && !this.#stalls.has(shard)) {
       const stall = { error, probeAt: 0, gapMs: FIRST_PROBE_GAP_MS };
       this.#stalls.set(shard, stall);

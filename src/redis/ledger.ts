@@ -71,7 +71,7 @@ export class Ledger {
     // If all the instances' charges may leave the bucket in debt, the share waits while that is paid off.
     // Otherwise the next outage could spend the refill that is paying it.
     const mayBeInDebt = part.scale.free(outcome[0]) < (this.#shares.instances - 1) * part.cost;
-    if (mayBeInDebt && !isQuota(gate.rule())) this.#shares.adjust(gate, 'penalize', tokens);
+    if (mayBeInDebt && !isQuota(gate.rule())) this.#shares.note(gate, 'penalize', tokens);
   }
 
   /** The tokens of an entry that the limit has not made up for by now. */

@@ -39,13 +39,22 @@ export class Shares {
     return verdicts.map((verdict, index) => {
       const owed = costs[index] - upFront[index];
       if (owed === 0) return verdict;
-      shares[index].adjust('penalize', owed);
+      this.note(gates[index], 'penalize', owed);
       return shares[index].decide(0, PEEK) as Verdict;
     });
   }
 
   adjust(gate: RedisGate, verb: Adjustment, amount: number): void {
     this.gateFor(gate).adjust(verb, amount);
+  }
+
+  /** As `adjust`, for a change that no caller asked of the share. A table with no room for it must fail no call. */
+  note(gate: RedisGate, verb: Adjustment, amount: number): void {
+    try {
+      this.adjust(gate, verb, amount);
+    } catch (error) {
+      if (!(error instanceof RangeError)) throw error;
+    }
   }
 
   /** A share is never too small for one token. */

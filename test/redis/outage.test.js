@@ -399,7 +399,7 @@ describeRedis('outages', () => {
         expect((await api.consume('a')).degraded).toBe(true);
         expect(await api.getAvailableTokens('a')).toBe(5);
       }
-      expect(onError.mock.calls.map(([{ message }]) => message.slice(0, 3))).toEqual(['OOM', 'OOM']);
+      expect(onError.mock.calls).toMatchObject(Array(2).fill([{ message: expect.stringContaining('OOM') }]));
       expect(warnings()).toEqual([expect.stringContaining('OOM')]);
       expect(told.stats().redisUp).toBe(false);
       await own.admin.config('SET', 'maxmemory', '0');
