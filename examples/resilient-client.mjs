@@ -1,66 +1,41 @@
-// A client that honours Retry-After and otherwise backs off from 1 s to 10 s. Every attempt passes
-// the limiter, then a circuit breaker, then a bulkhead. The service is a stand-in on loopback.
+// A client that outlasts both a rate limit and an outage. `limitFetch` keeps to the limit and obeys Retry-After.
+// Cockatiel retries failures, and stops calling a service that is down. The service is a stand-in on loopback.
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { TokenBucket } from 'atomic-bucket';
-import {
-  bulkhead,
-  ConsecutiveBreaker,
-  circuitBreaker,
-  DelegateBackoff,
-  handleAll,
-  retry,
-  wrap,
-} from 'cockatiel';
+import { limitFetch } from 'atomic-bucket/calls';
+import { ConsecutiveBreaker, circuitBreaker, DelegateBackoff, handleType, retry, wrap } from 'cockatiel';
 
-const limiter = new TokenBucket({ capacity: 5, rate: 20 });
+const limitedFetch = limitFetch({ limiter: new TokenBucket({ capacity: 5, rate: 20 }), concurrency: 4 });
 
-/**
- * Retry-After is either seconds or a date.
- * @param {string | null} header
- * @returns {number} Milliseconds; 0 if the header is missing or unreadable.
- */
-function parseRetryAfter(header) {
-  const ms = /^\d+$/.test(header ?? '') ? Number(header) * 1000 : Date.parse(header ?? '') - Date.now();
-  return Math.max(ms, 0) || 0;
-}
-
-const isDown = (response) => response.status >= 500;
-const shouldRetry = (response) => response.status === 429 || isDown(response);
-
-const retries = retry(handleAll.orWhenResult(shouldRetry), {
+// `fetch` reports a network failure as a TypeError. A 429 is a healthy answer, and is no failure.
+const failures = handleType(TypeError).orWhenResult((response) => response.status >= 500);
+const retries = retry(failures, {
   maxAttempts: 6,
-  backoff: new DelegateBackoff(({ attempt }) => Math.min(1000 * 2 ** (attempt - 1), 10_000)),
+  backoff: new DelegateBackoff(({ attempt }) => Math.min(500 * 2 ** (attempt - 1), 10_000)),
 });
-// A 429 is a healthy answer, so it does not count against the breaker.
-const breaker = circuitBreaker(handleAll.orWhenResult(isDown), {
-  halfOpenAfter: 5000,
-  breaker: new ConsecutiveBreaker(5),
-});
-const guarded = wrap(breaker, bulkhead(4, 100));
+// A body that nobody reads would keep its connection busy.
+retries.onRetry(({ value }) => value?.body?.cancel());
+// The breaker is outside the limiter, so a call that it turns away spends no token.
+const policy = wrap(
+  retries,
+  circuitBreaker(failures, { halfOpenAfter: 5000, breaker: new ConsecutiveBreaker(5) }),
+);
 
 /**
  * @param {string} url
  * @returns {Promise<Response>}
  */
 function get(url) {
-  return retries.execute(async ({ signal }) => {
-    // The limiter goes first, so that waiting for a token holds no place in the bulkhead.
-    await limiter.acquire(1, { signal });
-    const response = await guarded.execute(() => fetch(url, { signal }));
-    if (!shouldRetry(response)) return response;
-    const retryAfterMs = parseRetryAfter(response.headers.get('retry-after'));
-    if (retryAfterMs > 0) limiter.pause(retryAfterMs);
-    await response.body?.cancel();
-    return response;
-  });
+  return policy.execute(({ signal }) => limitedFetch(url, { signal }));
 }
 
-const replies = [[429, { 'retry-after': '2' }], [503], [200]];
+const replies = [[429, { 'retry-after': '1' }], [503], [200]];
 const start = performance.now();
 const service = createServer((_request, response) => {
-  response.writeHead(...replies.shift()).end();
-  console.log(`${response.statusCode} at ${Math.round(performance.now() - start)} ms`);
+  const [status, headers] = replies.shift();
+  console.log(`${status} at ${Math.round(performance.now() - start)} ms`);
+  response.writeHead(status, headers).end();
 }).listen(0, '127.0.0.1');
 await once(service, 'listening');
 await get(`http://127.0.0.1:${service.address().port}`);

@@ -30,17 +30,15 @@ test('a Piscina pool shares one limit', async () => {
   expect(ms).toBeGreaterThanOrEqual(1000);
 });
 
-test.concurrent('the API client passes no quota in any minute, and outlasts a 429', async () => {
-  expect(JSON.parse(await runExample('api-client'))).toMatchObject({
-    served: 100,
-    overloaded: 1,
-    overQuota: 0,
-  });
+test.concurrent('the API client uses most of a quota, never passes it, and outlasts a 429', async () => {
+  const report = JSON.parse(await runExample('api-client'));
+  expect(report).toMatchObject({ served: 200, overloaded: 1, overQuota: 0 });
+  expect(report.percentOfQuotaUsed).toBeGreaterThan(75);
 });
 
 test.concurrent('the resilient client honours Retry-After, and then backs off', async () => {
   const replies = numbersIn(await runExample('resilient-client'), /(\d+) at (\d+) ms/g);
   expect(replies.map(([status]) => status)).toEqual([429, 503, 200]);
-  expect(replies[1][1] - replies[0][1]).toBeGreaterThanOrEqual(1990);
-  expect(replies[2][1] - replies[1][1]).toBeGreaterThanOrEqual(1990);
+  expect(replies[1][1] - replies[0][1]).toBeGreaterThanOrEqual(990);
+  expect(replies[2][1] - replies[1][1]).toBeGreaterThanOrEqual(490);
 });
