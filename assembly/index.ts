@@ -9,7 +9,14 @@ export {
   takeKey,
   takeSingle,
 } from './bucket/take';
-export { areGlobalsIntact, isSound } from './file/check';
+export {
+  areGlobalsIntact,
+  areGroupsSound,
+  areSharedDebtsSound,
+  beginCheck,
+  finishCheck,
+  isDirectorySound,
+} from './file/check';
 export { useOldLimit } from './file/convert';
 export { beginExport, exportEntries, exportLosses, exportSingle } from './file/export';
 export { importCounts, importEntries } from './file/import';

@@ -1,6 +1,8 @@
 // Judging whether a file can be used as it is. Nothing here writes to it. A file that fails is rebuilt, so the
 // checks are strict: what a killed process has left half done, or has leaked, fails them too.
-import { CHUNK_BYTES, HEAP_START, NODE_BYTES, SHARED_DEBT_BYTES } from '../contract';
+import { SPAN } from '../bucket/arithmetic';
+import { Limit, Now } from '../call';
+import { CHUNK_BYTES, HEAP_START, LINE, NODE_BYTES, SHARED_DEBT_BYTES } from '../contract';
 import {
   BLOCK_NODES,
   BLOCKS_END,
@@ -31,7 +33,7 @@ import {
   WORD,
 } from '../layout';
 import { groupsUsed, recordChunksUsed } from '../memory/area';
-import { firstNode, HAS_BLOCK, has, isRecord } from '../record/word';
+import { FULL, firstNode, HAS_BLOCK, has, isRecord } from '../record/word';
 import {
   decode,
   depthOf,
@@ -59,6 +61,9 @@ let nodesLeft: u32 = 0;
 let nodeSum: u64 = 0;
 let blockNodes: i32 = 0;
 let keys: i64 = 0;
+let filledGroups: u32 = 0;
+let listedGroups: u32 = 0;
+let halves: u32 = 0;
 
 /** Whether the page of globals agrees with the file's header. It is quick, and holds while others are at work. */
 export function areGlobalsIntact(secret0: u64, secret1: u64): bool {
@@ -112,48 +117,89 @@ function isWordSound(fingerprint: u64, word: i64): bool {
   return !Source.directory || load<i64>(entry, BLOCK_END) <= load<i64>(BLOCKS_END);
 }
 
+/** Whether a word is of the usual kind for the table's limit, which needs no closer look. @inline */
+function isUsual(fingerprint: u64, word: i64, first: i64, span: u64): bool {
+  return !(fingerprint & OWN_LIMIT_BIT) && ((word - first) as u64) <= span;
+}
+
 /** @inline */
-function isGroupSound(group: usize, header: u64, prefix: u32): bool {
+function isGroupSound(group: usize, header: u64): bool {
   const floor = load<i64>(group, FLOOR);
   const hasClaims = header !== epochOf(header) + liveSlots(header);
-  if (hasClaims || ((floor as u64) > 1 && !isPlausibleStep(floor))) return false;
-  const mask: u32 = (1 << depthOf(header)) - 1;
+  if (hasClaims || (header & (READY | SPLITTING)) !== READY) return false;
+  if ((floor as u64) > 1 && !isPlausibleStep(floor)) return false;
+  const first = Limit.form === LINE ? 0 : FULL;
+  const span = Limit.form === LINE ? Now.made + SPAN : i64.MAX_VALUE - FULL;
+  const prefix = firstFingerprint(group, header);
+  let strayBits: u32 = 0;
   for (let slots = liveSlots(header); slots; slots &= slots - 1) {
     const fingerprint = load<u64>(fingerprintAt(group, ctz(slots)));
     const slotValue = load<u64>(wordAt(group, ctz(slots)));
     const word = decode(slotValue, fingerprint);
-    if (((fingerprint as u32) & mask) !== prefix || slotValue & FROZEN) return false;
-    const isUsual = !(fingerprint & OWN_LIMIT_BIT) && isPlausibleStep(word) && !(word >> 62);
-    if (!isUsual && word > VACANT && !isWordSound(fingerprint, word)) return false;
+    strayBits |= (fingerprint as u32) ^ prefix;
+    if (slotValue & FROZEN) return false;
+    if (!isUsual(fingerprint, word, first, span) && word > VACANT && !isWordSound(fingerprint, word))
+      return false;
   }
   keys += popcnt(liveSlots(header));
+  return !(strayBits & ((1 << depthOf(header)) - 1));
+}
+
+/** @inline */
+function firstFingerprint(group: usize, header: u64): u32 {
+  return liveSlots(header) ? load<u32>(fingerprintAt(group, ctz(liveSlots(header)))) : 0;
+}
+
+/** @inline */
+function isChunkSound(group: usize): bool {
+  const header = load<u64>(group, HEADER);
+  // A spare group has never been written to.
+  if (!header) return true;
+  filledGroups++;
+  return isGroupSound(group, header);
+}
+
+/** The groups must form a tree: each is listed under its keys' prefix, with the halves that its depth implies. @inline */
+function isListingSound(prefix: u32): bool {
+  const group = load<u32>(Source.directory + (prefix << 2));
+  if (!group) return prefix !== 0;
+  if (!isAmong(group, Source.area, groupsUsed(), CHUNK_BYTES)) return false;
+  const header = load<u64>(group, HEADER);
+  const depth = depthOf(header);
+  if (!header || depth < lengthOf(prefix) || depth > load<u32>(DEEPEST)) return false;
+  if (liveSlots(header) && (firstFingerprint(group, header) & ((1 << depth) - 1)) !== prefix) return false;
+  for (let bit = lengthOf(prefix); bit < depth; bit++) if (!directoryEntry(prefix | (1 << bit))) return false;
+  halves += depth - lengthOf(prefix);
+  listedGroups++;
   return true;
 }
 
-/** The groups must form a tree: each has the halves that its depth implies, and there are no others. */
-function areGroupsSound(): bool {
-  let groups: u32 = 0;
-  let halves: u32 = 0;
-  for (let prefix: u32 = 0; prefix < (1 as u32) << Source.depth; prefix++) {
-    const group = load<u32>(Source.directory + (prefix << 2));
-    if (!group) continue;
-    if (!isAmong(group, Source.area, groupsUsed(), CHUNK_BYTES)) return false;
-    const header = load<u64>(group, HEADER);
-    const depth = depthOf(header);
-    if ((header & (READY | SPLITTING)) !== READY) return false;
-    if (depth < lengthOf(prefix) || depth > load<u32>(DEEPEST)) return false;
-    for (let bit = lengthOf(prefix); bit < depth; bit++)
-      if (!directoryEntry(prefix | (1 << bit))) return false;
-    halves += depth - lengthOf(prefix);
-    groups++;
-    if (!isGroupSound(group, header, prefix)) return false;
-  }
-  const isTree = directoryEntry(0) !== 0 && groups === halves + 1;
-  return isTree && groups <= groupsUsed() && groupsUsed() - groups <= SPARE_GROUPS;
+/** The unused part of the directory is long, so this reads 64 bytes at a time. @inline */
+function isBlank(address: usize): bool {
+  const low = v128.or(v128.load(address), v128.load(address, 16));
+  return !v128.any_true(v128.or(low, v128.or(v128.load(address, 32), v128.load(address, 48))));
 }
 
-function areSharedDebtsSound(): bool {
-  for (let index: u32 = 0; index < Source.sharedDebtCount; index++) {
+// Each of these three checks the items from `first` up to `end`. They take a part at a time because V8 moves to
+// optimised code only between calls.
+
+export function areGroupsSound(first: u32, end: u32): bool {
+  for (let index = first; index < min(end, groupsUsed()); index++) {
+    if (!isChunkSound(Source.area + index * CHUNK_BYTES)) return false;
+  }
+  return true;
+}
+
+export function isDirectorySound(first: u32, end: u32): bool {
+  for (let line = first; line < end; line += 16) {
+    if (line && isBlank(Source.directory + (line << 2))) continue;
+    for (let prefix = line; prefix < line + 16; prefix++) if (!isListingSound(prefix)) return false;
+  }
+  return true;
+}
+
+export function areSharedDebtsSound(first: u32, end: u32): bool {
+  for (let index = first; index < end; index++) {
     const debt = Source.sharedDebts + index * SHARED_DEBT_BYTES;
     if (!isPlausibleDebt(load<u64>(debt, DEBT), load<i64>(debt, EVICTED_AT))) return false;
   }
@@ -177,15 +223,28 @@ function isHeapSound(): bool {
   return true;
 }
 
-/** Looks at all that is in use. No other process may have the file open. It follows the quick checks and `readLimit`. */
-export function isSound(): bool {
+/** Starts a look at all that is in use. No other process may have the file open. It follows `readLimit`. */
+export function beginCheck(): void {
   nodesLeft = recordChunksUsed() * (CHUNK_BYTES / NODE_BYTES);
   nodeSum = 0;
   blockNodes = 0;
   keys = 0;
-  const areWordsSound = Source.directory
-    ? areGroupsSound() && areSharedDebtsSound()
-    : isWordSound(0, load<i64>(LIMITER, WORD));
-  if (!areWordsSound || !isHeapSound() || !walkChain(load<u32>(FREE_NODES))) return false;
+  filledGroups = 0;
+  listedGroups = 0;
+  halves = 0;
+}
+
+function isTree(): bool {
+  return (
+    listedGroups === filledGroups &&
+    listedGroups === halves + 1 &&
+    groupsUsed() - listedGroups <= SPARE_GROUPS
+  );
+}
+
+/** Checks what remains, and whether all that was met adds up. */
+export function finishCheck(): bool {
+  if (Source.directory ? !isTree() : !isWordSound(0, load<i64>(LIMITER, WORD))) return false;
+  if (!isHeapSound() || !walkChain(load<u32>(FREE_NODES))) return false;
   return isEveryNodeMetOnce() && !keys && blockNodes === load<i32>(BLOCK_NODES);
 }

@@ -170,8 +170,11 @@ export function readEntry(entry: usize, fingerprint: u64, word: i64, isOwn: bool
   return word > 0 && isOfItsForm && readRecord(entry, fingerprint, word);
 }
 
+/** Other processes may evict keys while a file is being copied, but not for this long. */
+const LONGEST_COPY_NS: i64 = 600000000000;
+
 /** Whether the two fields of a shared debt could have been written together. */
 export function isPlausibleDebt(debt: u64, evictedAt: i64): bool {
   const tokens = reinterpret<f32>(debt as u32);
-  return tokens >= 0 && tokens < 1e13 && evictedAt >= 0 && evictedAt <= Now.time;
+  return tokens >= 0 && tokens < 1e13 && evictedAt >= 0 && evictedAt <= Now.time + LONGEST_COPY_NS;
 }

@@ -7,7 +7,6 @@ import type { Rule } from '../core/limit.js';
 import { results } from '../kernel/modules.js';
 import { heapEnd, placeIn } from '../kernel/region.js';
 import { drawSecret, layOutTable, prepareTable, type TableLayout } from '../kernel/table.js';
-import { scaleOf } from '../memory/amounts.js';
 import { Core } from '../memory/core.js';
 import type { Kind, Settings } from '../memory/options.js';
 import { applyInitialTokens } from '../memory/token-bucket.js';
@@ -32,6 +31,8 @@ export interface Plan {
   readonly settings: Settings;
   /** The limit that the opener gave. It differs from that in `settings` if a live change is being kept. */
   readonly given: Rule;
+  /** The steps in a token. */
+  readonly scale: number;
   readonly time: FileTime;
 }
 
@@ -48,14 +49,14 @@ function layOutSingle(): TableLayout {
   return { ...noTable, area, chunks: SINGLE_CHUNKS, maxRecordChunks: SINGLE_CHUNKS, end };
 }
 
-function newHeader({ kind, maxKeys, settings, given, time }: Plan, secret: BigInt64Array): Header {
+function newHeader({ kind, maxKeys, settings, given, scale, time }: Plan, secret: BigInt64Array): Header {
   return {
     kind,
     maxKeys,
     heapEnd: heapEnd(1),
     layout: maxKeys === 0 ? layOutSingle() : layOutTable(maxKeys),
     secret: [`${secret[0]}`, `${secret[1]}`],
-    scale: scaleOf(settings.rule),
+    scale,
     warmupMs: settings.warmupMs,
     limit: storedLimit(given),
     isChanging: false,
@@ -74,7 +75,7 @@ function prepareMemory(
   kernel.prepareHeap(header.heapEnd - HEAP_START);
   if (maxKeys === 0) kernel.useArea(layout.area, layout.chunks, 0, layout.maxRecordChunks);
   else prepareTable(region, layout, maxKeys, secret);
-  return Core.create(settings, () => placeIn(region));
+  return Core.create(settings, () => placeIn(region), header.scale);
 }
 
 /** Copies all that is intact, and returns how many groups and buckets were not. */
@@ -135,11 +136,20 @@ export function createFile(plan: Plan, draft: LockedFile): Ready {
 
 /** The old file is only read. Its secret is kept, since only fingerprints are stored, and not keys. */
 export function rebuildFile(plan: Plan, draft: LockedFile, old: MappedFile): Ready & { losses: number } {
+  const { rule } = plan.settings;
+  const full = { ...plan.settings, tokens: rule.form === 'pacer' ? 0 : rule.capacity };
+  // A file never shrinks, so there is room for all that the old one held.
+  const maxKeys = Math.max(plan.maxKeys, old.header.maxKeys);
   let losses = 0;
-  const ready = build(plan, draft, BigInt64Array.from(old.header.secret, BigInt), (made) => {
-    copyAccess(old.file, draft);
-    losses = copyState(old, made);
-    copyCounts(old, made);
-  });
+  const ready = build(
+    { ...plan, settings: full, maxKeys },
+    draft,
+    BigInt64Array.from(old.header.secret, BigInt),
+    (made) => {
+      copyAccess(old.file, draft);
+      losses = copyState(old, made);
+      copyCounts(old, made);
+    },
+  );
   return { ...ready, losses };
 }

@@ -1,6 +1,7 @@
 // A new file is made whole under another name, and then moved into place. So no process ever sees one half made.
 // The draft has one fixed name, which is locked: racing starters agree, and killed ones leave one draft at most.
 import { constants, existsSync, fchmodSync, fchownSync, fstatSync, unlinkSync, writeSync } from 'node:fs';
+import { dirname } from 'node:path';
 import { Refusal, unless } from './errors.js';
 import { allocateBlocks } from './libc.js';
 import { LockedFile } from './locked-file.js';
@@ -23,12 +24,12 @@ export function removeStaleDraft(path: string): void {
 }
 
 /** An empty draft of this thread's own; or `undefined` if another got in first, and has now finished. */
-export function beginDraft(path: string, folder: string): LockedFile | undefined {
+export function beginDraft(path: string): LockedFile | undefined {
   const draft = unless('EEXIST', () =>
     LockedFile.open(draftPath(path), constants.O_CREAT | constants.O_EXCL),
   );
   if (draft !== undefined) return draft;
-  if (!existsSync(folder)) throw new Refusal('Its folder is gone');
+  if (!existsSync(dirname(path))) throw new Refusal('Its folder is gone');
   removeStaleDraft(path);
   return undefined;
 }

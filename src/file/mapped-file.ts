@@ -16,6 +16,14 @@ import { fitsScale, givenRule } from './stored-rule.js';
 /** A file's one limiter is the first thing on its heap. */
 export const LIMITER: number = HEAP_START;
 
+const PART = 1024;
+
+function inParts(count: number, check: (first: number, end: number) => number): boolean {
+  for (let first = 0; first < count; first += PART)
+    if (!check(first, Math.min(first + PART, count))) return false;
+  return true;
+}
+
 /** A file that lies under a WebAssembly memory, while it is being opened. */
 export class MappedFile {
   readonly file: LockedFile;
@@ -84,7 +92,13 @@ export class MappedFile {
     }
     if (this.file.isInUse()) return true;
     kernel.readLimit(this.time.clock.read());
-    return kernel.isSound() === 1;
+    kernel.beginCheck();
+    const { maxGroups, depth, sharedDebtCount } = header.layout;
+    const isTableSound = (): boolean =>
+      inParts(maxGroups, kernel.areGroupsSound) &&
+      inParts(2 ** depth, kernel.isDirectorySound) &&
+      inParts(sharedDebtCount, kernel.areSharedDebtsSound);
+    return (header.maxKeys === 0 || isTableSound()) && kernel.finishCheck() === 1;
   }
 
   /** Offers the cells of processes that have ended to the threads that come next, with their counts and drafts. */

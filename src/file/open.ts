@@ -1,8 +1,9 @@
 // Opening a file: making it if it is missing, rebuilding it if it must be, and bringing its limit up to date.
 import { existsSync, lstatSync, mkdirSync, readlinkSync, realpathSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
-import { describeLimit, optionsOf, type Rule } from '../core/limit.js';
+import { describeLimit, optionsOf } from '../core/limit.js';
 import type { Store } from '../core/types.js';
+import { scaleOf } from '../memory/amounts.js';
 import { Core } from '../memory/core.js';
 import type { StoreRequest } from '../memory/store.js';
 import { createFile, type Plan, type Ready, rebuildFile } from './build.js';
@@ -15,139 +16,159 @@ import { LIMITER, MappedFile } from './mapped-file.js';
 import { canHold, givenRule, sameLimit, storedLimit } from './stored-rule.js';
 
 const DEFAULT_MAX_KEYS = 1_000_000;
+const DAMAGED =
+  'It was damaged, as by a power cut. What was intact has been kept, and other buckets start full';
+const REPLACED =
+  'A new file has taken its place. Processes that still have the old one count apart until they end';
 
-/** What is asked for, and of which file. */
-interface Opening extends StoreRequest {
-  readonly store: Store;
-  readonly realPath: string;
-}
-
-function warn(code: string, { store }: Opening, message: string): void {
-  process.emitWarning(`${store.path}: ${message}`, { code: `ATOMIC_BUCKET_${code}` });
+function warn({ path }: Store, code: string, message: string): void {
+  process.emitWarning(`${path}: ${message}`, { code: `ATOMIC_BUCKET_${code}` });
 }
 
 /** A new file must replace the one that a link leads to, and not the link. That file need not exist yet. */
 function followLinks(path: string): string {
   const real = unless('ENOENT', () => realpathSync.native(path));
   if (real !== undefined) return real;
-  unless('EEXIST', () => mkdirSync(dirname(path), { recursive: true, mode: 0o700 }));
+  mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
   const folder = realpathSync.native(dirname(path));
   const isLink = lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink();
   return isLink ? followLinks(resolve(folder, readlinkSync(path))) : join(folder, basename(path));
 }
 
-function planOf({ store, realPath, kind, settings, maxKeys }: Opening, time: FileTime): Plan {
-  const keys = kind === 'KeyedTokenBucket' ? (maxKeys ?? DEFAULT_MAX_KEYS) : 0;
-  return { path: store.path, realPath, kind, maxKeys: keys, settings, given: settings.rule, time };
-}
+/** One thread's opening of a file. */
+class Opening {
+  readonly #store: Store;
+  readonly #request: StoreRequest;
+  readonly #realPath: string;
+  /** The files that are locked and mapped so far. All but the one that ends up in use are let go. */
+  readonly #locked: LockedFile[] = [];
+  readonly #mapped: MappedFile[] = [];
 
-/** Gives `undefined` if another process has made the file first. */
-function create(opening: Opening): Ready | undefined {
-  const { realPath } = opening;
-  const plan = planOf(opening, new FileTime(opening.settings.clock));
-  const draft = beginDraft(realPath, dirname(realPath));
-  if (draft === undefined) return undefined;
-  if (!existsSync(realPath)) return createFile(plan, draft);
-  discardDraft(realPath, draft);
-  return undefined;
-}
-
-/** Builds a file with the limit `rule` in place of the old one. A file never shrinks. */
-function rebuild(opening: Opening, old: MappedFile, rule: Rule, given: Rule): Ready {
-  const { realPath, settings } = opening;
-  const plan = planOf(opening, old.time);
-  const maxKeys = Math.max(plan.maxKeys, old.header.maxKeys);
-  const full = { ...settings, rule, tokens: rule.form === 'pacer' ? 0 : rule.capacity };
-  let draft: LockedFile | undefined;
-  while (draft === undefined) draft = beginDraft(realPath, dirname(realPath));
-  const { losses, ...ready } = rebuildFile({ ...plan, maxKeys, settings: full, given }, draft, old);
-  if (losses > 0) {
-    const message =
-      'It was damaged, as by a power cut. What was intact has been kept, and other buckets start full';
-    warn('FILE_DAMAGED', opening, message);
+  constructor(store: Store, request: StoreRequest) {
+    this.#store = store;
+    this.#request = request;
+    this.#realPath = followLinks(store.path);
   }
-  if (old.file.isInUse()) {
-    const message =
-      'A new file has taken its place. Processes that still have the old one count apart until they end';
-    warn('FILE_REPLACED', opening, message);
-  }
-  return ready;
-}
 
-function useAsItIs({ settings }: Opening, mapped: MappedFile): Ready {
-  mapped.releaseCells();
-  return { mapped, core: new Core({ region: mapped.region, address: LIMITER, shared: true }, settings) };
-}
-
-function changeLimit({ store, settings: { rule } }: Opening, { mapped, core }: Ready): void {
-  mapped.saveHeader({ isChanging: true });
-  core.reconfigure(store, optionsOf(rule));
-  mapped.saveHeader({ isChanging: false, limit: storedLimit(rule) });
-}
-
-function takeOver(opening: Opening, old: MappedFile): Ready {
-  const { settings } = opening;
-  const { header, time } = old;
-  const given = givenRule(header);
-  const { rule: inForce, isIntact } = old.readLimit();
-  const isChange = header.isChanging || !sameLimit(given, settings.rule);
-  const fits = canHold(header, settings) && planOf(opening, time).maxKeys <= header.maxKeys;
-  const kept = { ...inForce, name: settings.rule.name };
-  let ready: Ready;
-  if (isChange && !fits) ready = rebuild(opening, old, settings.rule, settings.rule);
-  else if (fits && isIntact && !time.hasRestarted && old.isSound()) ready = useAsItIs(opening, old);
-  else ready = rebuild(opening, old, kept, given);
-  if (isChange && fits) changeLimit(opening, ready);
-  else if (ready.mapped === old) old.saveHeader({});
-  if (isChange && !sameLimit(inForce, settings.rule)) {
-    const [before, after] = [inForce, settings.rule].map(describeLimit);
-    warn(
-      'LIMIT_CHANGED',
-      opening,
-      `The limit was { ${before} }, and this process has changed it to { ${after} }`,
-    );
-  }
-  return ready;
-}
-
-function openExisting(opening: Opening, file: LockedFile): Ready {
-  let old: MappedFile | undefined;
-  let ready: Ready | undefined;
-  try {
-    const header = readHeader(file.fd);
-    if (header.kind !== opening.kind) {
-      throw new Refusal(
-        `It holds a ${header.kind}, and not a ${opening.kind}. Give each limiter a file of its own`,
-      );
+  run(): Ready {
+    let ready: Ready | undefined;
+    try {
+      ready = this.#openOrCreate();
+      ready.mapped.time.trackWallClock(ready.mapped.region.memory);
+      ready.mapped.file.endTurn();
+      return ready;
+    } finally {
+      for (const mapped of this.#mapped) if (mapped !== ready?.mapped) mapped.unmap();
+      for (const file of this.#locked) if (file !== ready?.mapped.file) file.close();
     }
-    removeStaleDraft(opening.realPath);
-    old = new MappedFile(
-      opening.store.path,
+  }
+
+  #openOrCreate(): Ready {
+    for (;;) {
+      const file = LockedFile.open(this.#realPath);
+      if (file !== undefined) return this.#openExisting(file);
+      const made = existsSync(this.#realPath) ? undefined : this.#create();
+      if (made !== undefined) return made;
+    }
+  }
+
+  /** The file that would be made for the request if there were none. */
+  #plan(time: FileTime): Plan {
+    const { kind, settings, maxKeys = DEFAULT_MAX_KEYS } = this.#request;
+    return {
+      path: this.#store.path,
+      realPath: this.#realPath,
+      kind,
+      maxKeys: kind === 'KeyedTokenBucket' ? maxKeys : 0,
+      settings,
+      given: settings.rule,
+      scale: scaleOf(settings.rule),
+      time,
+    };
+  }
+
+  /** Gives `undefined` if another process has made the file first. */
+  #create(): Ready | undefined {
+    const plan = this.#plan(new FileTime(this.#request.settings.clock));
+    const draft = beginDraft(this.#realPath);
+    if (draft === undefined) return undefined;
+    if (!existsSync(this.#realPath)) return createFile(plan, draft);
+    discardDraft(this.#realPath, draft);
+    return undefined;
+  }
+
+  #openExisting(file: LockedFile): Ready {
+    const { kind, settings } = this.#request;
+    this.#locked.push(file);
+    const header = readHeader(file.fd);
+    if (header.kind !== kind) {
+      throw new Refusal(`It holds a ${header.kind}, and not a ${kind}. Give each limiter a file of its own`);
+    }
+    removeStaleDraft(this.#realPath);
+    const old = new MappedFile(
+      this.#store.path,
       file,
       header,
-      new FileTime(opening.settings.clock, { file, header }),
+      new FileTime(settings.clock, { file, header }),
     );
-    ready = takeOver(opening, old);
-    return ready;
-  } finally {
-    if (ready?.mapped.file !== file) {
-      old?.unmap();
-      file.close();
+    this.#mapped.push(old);
+    return this.#bringUpToDate(old);
+  }
+
+  #bringUpToDate(old: MappedFile): Ready {
+    const { settings } = this.#request;
+    const { header, time } = old;
+    const plan = this.#plan(time);
+    const { rule: inForce, isIntact } = old.readLimit();
+    // The limit in force may differ from the last opener's, after a live change. A restart must not undo that.
+    const isChange = header.isChanging || !sameLimit(givenRule(header), settings.rule);
+    const fits = canHold(header, settings) && plan.maxKeys <= header.maxKeys;
+    let ready: Ready;
+    if (isChange && !fits) ready = this.#rebuild(old, plan);
+    else if (fits && isIntact && !time.hasRestarted && old.isSound()) ready = this.#useAsItIs(old);
+    else {
+      const rule = { ...inForce, name: settings.rule.name };
+      const unchanged = { settings: { ...settings, rule }, given: givenRule(header), scale: header.scale };
+      ready = this.#rebuild(old, { ...plan, ...unchanged });
     }
+    if (isChange && fits) this.#changeLimit(ready);
+    else if (ready.mapped === old) old.saveHeader({});
+    if (isChange && !sameLimit(inForce, settings.rule)) {
+      const [before, after] = [inForce, settings.rule].map(describeLimit);
+      warn(
+        this.#store,
+        'LIMIT_CHANGED',
+        `The limit was { ${before} }, and this process has made it { ${after} }`,
+      );
+    }
+    return ready;
+  }
+
+  #useAsItIs(mapped: MappedFile): Ready {
+    mapped.releaseCells();
+    const place = { region: mapped.region, address: LIMITER, shared: true };
+    return { mapped, core: new Core(place, this.#request.settings) };
+  }
+
+  #rebuild(old: MappedFile, plan: Plan): Ready {
+    let draft: LockedFile | undefined;
+    while (draft === undefined) draft = beginDraft(this.#realPath);
+    const { losses, ...ready } = rebuildFile(plan, draft, old);
+    this.#locked.push(draft);
+    this.#mapped.push(ready.mapped);
+    if (losses > 0) warn(this.#store, 'FILE_DAMAGED', DAMAGED);
+    if (old.file.isInUse()) warn(this.#store, 'FILE_REPLACED', REPLACED);
+    return ready;
+  }
+
+  #changeLimit({ mapped, core }: Ready): void {
+    const { rule } = this.#request.settings;
+    mapped.saveHeader({ isChanging: true });
+    core.reconfigure(this.#store, optionsOf(rule));
+    mapped.saveHeader({ isChanging: false, limit: storedLimit(rule) });
   }
 }
 
-/** Returns the limiter, and what tells its file from others. */
-export function openFile(store: Store, request: StoreRequest): { core: Core; identity: string } {
-  const opening = { ...request, store, realPath: followLinks(store.path) };
-  let ready: Ready | undefined;
-  while (ready === undefined) {
-    const file = LockedFile.open(opening.realPath);
-    if (file !== undefined) ready = openExisting(opening, file);
-    else if (!existsSync(opening.realPath)) ready = create(opening);
-  }
-  const { file, time, region } = ready.mapped;
-  time.trackWallClock(region.memory);
-  file.endTurn();
-  return { core: ready.core, identity: file.identity };
+export function openFile(store: Store, request: StoreRequest): Ready {
+  return new Opening(store, request).run();
 }

@@ -61,10 +61,10 @@ function findOrOpen(store: Store, request: StoreRequest): Handle<Kind> {
         'Give each limiter a file of its own, or call reconfigure',
     );
   }
-  const { core, identity } = openFile(store, request);
+  const { core, mapped } = openFile(store, request);
   const handle = core.share(request.kind);
   for (const [key, reference] of memories) if (reference.deref() === undefined) memories.delete(key);
-  memories.set(identity, new WeakRef(core.place.region.memory));
+  memories.set(mapped.file.identity, new WeakRef(core.place.region.memory));
   opened.set(core.place.region.memory, { request, handle });
   return handle;
 }

@@ -63,9 +63,8 @@ export class Core implements Host, Target {
   }
 
   /** Makes a limiter in the place that `findPlace` gives, or among the single buckets. */
-  static create(settings: Settings, findPlace?: () => Place): Core {
+  static create(settings: Settings, findPlace?: () => Place, scale = scaleOf(settings.rule)): Core {
     const { rule, tokens, warmupMs, clock } = settings;
-    const scale = scaleOf(rule);
     const core = new Core((findPlace ?? takePlace)(), settings);
     if (findPlace === undefined) vacateWith(core, core.place);
     core.kernel.prepareLimiter(core.address, kernelForm(rule), scale, tokens, warmupMs * 1e6, clock.read());
