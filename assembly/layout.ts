@@ -29,8 +29,8 @@ export const DEEPEST: usize = 264;
 export const FREE_NODES: usize = 320;
 /** How many nodes are in records that hold a block or a pause. */
 export const BLOCK_NODES: usize = 384;
-/** The list in `gate/paused-limits.ts`. It ends where the heap begins. */
-export const PAUSED_LIMITS: usize = 3072;
+/** The list in `gate/paused-limits.ts`. A file keeps the last 16 bytes of the page for itself. */
+export const PAUSED_LIMITS: usize = 2048;
 export const MOST_PAUSED_LIMITS: u32 = 128;
 
 // A limiter: one cache line.

@@ -98,6 +98,9 @@ function copyState(old: MappedFile, { mapped, core }: Ready): number {
   };
   if (old.header.maxKeys === 0) return old.isLimiterIntact() && carry(old.kernel.exportSingle()) ? 0 : 1;
   while (carry(old.kernel.exportEntries()));
+  for (let index = 0; old.kernel.pausedLimit(index) !== 0n; index++) {
+    mapped.kernel.notePausedLimit(old.kernel.pausedLimit(index));
+  }
   return old.kernel.exportLosses();
 }
 
