@@ -30,9 +30,9 @@ import { ALLOWED, CROWDED, FLOOR, REFUSED } from '../layout';
 import { limitStands, readLimit } from '../limit';
 import { count } from '../memory/cells';
 import { isWindow } from '../record/word';
-import { sharedDebt } from '../table/shared-debts';
+import { hasHadSharedDebt, sharedDebtTime } from '../table/shared-debts';
 import { report, reportRest } from '../thread/scratch';
-import { fixedTicket } from '../window/fixed';
+import { fixedTicket, isInPresentWindow, timeOfWallReading } from '../window/fixed';
 import { findKeyBlock } from './find-own';
 import { charge, isAtFloor, isTooDeep, scaleOf, stepsMadeIn, stepsOf, timeUntil } from './forms';
 import { chooseTerms, loadBucket, openBucket, Thread } from './load';
@@ -66,10 +66,18 @@ function neverFits(cost: f64, steps: i64): bool {
   return cost > Terms.largestCost && steps > Terms.capacity;
 }
 
+/** Whether what was spent at `time` can still count. It depends on this limit, and not on the one that spent it. */
+function mayStillCount(form: i32, time: i64): bool {
+  if (form === FIXED) return isInPresentWindow(time, timeOfWallReading());
+  const recoveryNs = form === OWN_BUCKET ? (Terms.capacity as f64) / Terms.stepsPerNs : Terms.perMs * 1e6;
+  return ((Now.time - time) as f64) < recoveryNs;
+}
+
 /** Whether the key may owe some of its debt to evicted keys. */
 function isCrowded(form: i32): bool {
   if (Found.place === SINGLE) return false;
-  if (form !== LINE) return sharedDebt(Found.fingerprint, Now.time) > 0;
+  if (form !== LINE)
+    return hasHadSharedDebt(Found.fingerprint) && mayStillCount(form, sharedDebtTime(Found.fingerprint));
   const group = Found.address ? Found.address & ~(CHUNK_BYTES - 1) : Found.group;
   return atomic.load<i64>(group, FLOOR) > Now.made - Limit.capacity;
 }

@@ -48,6 +48,11 @@ export function sharedDebt(fingerprint: u64, time: i64): f64 {
   return tokensIn(atomic.load<u64>(entryOf(fingerprint), DEBT), time) as f64;
 }
 
+/** It stays true after the debt has ended, since a key that started from the debt may feel it for longer. */
+export function hasHadSharedDebt(fingerprint: u64): bool {
+  return hasSharedDebts() && atomic.load<u64>(entryOf(fingerprint), DEBT) !== 0;
+}
+
 export function sharedDebtTime(fingerprint: u64): i64 {
   return atomic.load<i64>(entryOf(fingerprint), EVICTED_AT);
 }

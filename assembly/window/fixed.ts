@@ -83,10 +83,14 @@ export function timeOfWallReading(): i64 {
   return Now.time - ((max(wallClock() - wall, 0) * 1e6) as i64);
 }
 
+/** Whether the monotonic time `from` may be in this window. `time` is `timeOfWallReading()`. @inline */
+export function isInPresentWindow(from: i64, time: i64): bool {
+  return ((time - from) as f64) / 1e6 <= wall - presentStart + 1;
+}
+
 /** For a key that has no word, and had spent `steps` at `from`. `time` is `timeOfWallReading()`. */
 export function startFixed(steps: i64, from: i64, time: i64): void {
-  const isInWindow = ((time - from) as f64) / 1e6 <= wall - presentStart + 1;
-  moveToPresent(presentEnd, isInWindow ? steps : 0, 0);
+  moveToPresent(presentEnd, isInPresentWindow(from, time) ? steps : 0, 0);
 }
 
 /** The window as one word, or 0 if it needs a record. @inline */
