@@ -100,7 +100,13 @@ describe('with a store', () => {
 
   test('bad options leave the file alone', () => {
     const path = temporaryPath('api.limits');
-    for (const bad of [{ cost: -1 }, { cost: [1, 2] }, { headers: 1 }, { maxWaitMs: -1 }, { trustProxy: 1 }]) {
+    for (const bad of [
+      { cost: -1 },
+      { cost: [1, 2] },
+      { headers: 1 },
+      { maxWaitMs: -1 },
+      { trustProxy: 1 },
+    ]) {
       expect(() => make(path, { ...slow(1), ...bad })).toThrow('must be');
     }
     expect(existsSync(path)).toBe(false);

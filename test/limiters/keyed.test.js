@@ -1,15 +1,9 @@
-import { KeyedTokenBucket } from 'atomic-bucket';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { onManualClock } from '../support/buckets.js';
+import { memoryCeiling, tableOf } from '../support/buckets.js';
 import { seeded, sum } from '../support/threads.js';
 
-function make(options) {
-  const { bucket: table, advance } = onManualClock(KeyedTokenBucket, { capacity: 1, rate: 1, ...options });
-  return { table, advance };
-}
-
-const ceiling = (maxKeys) => 64 * maxKeys + 256 * 1024;
+const make = (options) => tableOf({ capacity: 1, rate: 1, ...options });
 
 describe('keys', () => {
   test('that differ in any way are different', () => {
@@ -129,7 +123,7 @@ describe('memory', () => {
     const keys = Uint32Array.from({ length: maxKeys }, (_, index) => index);
     expect([sum(table.tryAcquireMany(keys)), sum(table.tryAcquireMany(keys))]).toEqual([maxKeys, 0]);
     expect(table.stats()).toMatchObject({ keys: maxKeys, crowded: 0 });
-    expect(table.stats().bytes).toBeLessThanOrEqual(ceiling(maxKeys));
+    expect(table.stats().bytes).toBeLessThanOrEqual(memoryCeiling(maxKeys));
   });
 
   test('churn with a quarter of maxKeys in debt is never crowded', () => {
@@ -171,7 +165,7 @@ describe('under a flood of 20 × maxKeys', () => {
     flood(table);
     expect(keys.filter((key, index) => table.getAvailableTokens(key) > 4 - (index % 5))).toEqual([]);
     expect(table.stats().crowded).toBeGreaterThan(0);
-    expect(table.stats().bytes).toBeLessThanOrEqual(ceiling(maxKeys));
+    expect(table.stats().bytes).toBeLessThanOrEqual(memoryCeiling(maxKeys));
   });
 
   test('reset, clear and time each fill a key that shares a debt', () => {

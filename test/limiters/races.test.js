@@ -116,6 +116,34 @@ test.each(['tryAcquire', 'consume'])('an allOf that loses a race in %s leaves no
   expect(first.stats().allowed).toBe(0);
 });
 
+test.each([0, 1, 2, 4, 5, 60])(
+  'an allOf that stalls for %s s and then loses a race mints nothing',
+  (seconds) => {
+    const {
+      mine: first,
+      theirs: firstElsewhere,
+      clock,
+      stall,
+    } = scripted(TokenBucket, { capacity: 5, rate: 1 });
+    const second = new TokenBucket({ capacity: 1, rate: 1, per: 'day' });
+    let taken = 0;
+    // The third reading of the clock comes after the first member has paid, and before the second does.
+    stall(() =>
+      stall(() =>
+        stall(() => {
+          clock.ms = seconds * 1000;
+          while (firstElsewhere.tryAcquire()) taken++;
+          otherCopy.TokenBucket.attach(second.share()).tryAcquire();
+        }),
+      ),
+    );
+    expect(allOf(first, second).tryAcquire([5, 1])).toBe(false);
+    expect(taken).toBe(Math.min(seconds, 5));
+    // All of these pass at one instant, so together they must be the capacity and no more.
+    expect(taken + first.getAvailableTokens()).toBe(5);
+  },
+);
+
 test('a batch that a reset overtakes is still charged', () => {
   const { mine, theirs, clock, stall } = scripted(KeyedTokenBucket, { capacity: 5, rate: 1 });
   mine.tryAcquire(7);

@@ -1,6 +1,8 @@
 import { LockedTokenBucket, Pacer, TokenBucket } from 'atomic-bucket';
 import { describe, expect, test } from 'vitest';
-import { onManualClock, single } from '../support/buckets.js';
+import { CELL_BYTES, LIMIT_BYTES } from '../../assembly/contract.ts';
+import { HEAP_USED } from '../../assembly/layout.ts';
+import { onManualClock, single, tableOf } from '../support/buckets.js';
 import { heard, inWorkers, killAtRandom, sharedCounter, startWorker, sum } from '../support/threads.js';
 
 describe.each([TokenBucket, LockedTokenBucket])('8 workers on one %o', (Kind) => {
@@ -95,19 +97,37 @@ test('workers terminated in mid-call stop nobody and mint nothing', async () => 
   expect([bucket.tryAcquire(), bucket.consume().retryAfterMs]).toEqual([true, 1000]);
 });
 
-test('200 workers that come and go leave memory bounded and the counts right', async () => {
-  const bucket = onManualClock(TokenBucket, { capacity: 150_000, rate: 1 }).bucket;
-  const handle = bucket.share();
-  const heapUsed = () => new Uint32Array(handle.state.memory.buffer)[128 / 4];
-  const before = heapUsed();
-  const task = ({ TokenBucket }, { handle }) => {
-    const bucket = TokenBucket.attach(handle);
-    for (let call = 0; call < 1000; call++) bucket.tryAcquire();
-  };
-  for (let wave = 0; wave < 25; wave++) await inWorkers(8, task, { handle });
-  expect(bucket.stats()).toEqual({ allowed: 150_000, denied: 50_000, waiting: 0 });
-  expect(heapUsed() - before).toBeGreaterThan(0);
-  expect(heapUsed() - before).toBeLessThan(10_000);
+test('200 workers that come, and are killed in mid-change, leave nothing that adds up', async () => {
+  const { table, advance } = tableOf({ capacity: 150_000, rate: 1 });
+  // A rolling window with a take in every slice has the longest record, so a draft that is lost shows most.
+  const rolling = { quota: 1e9, per: 5000, rolling: true };
+  for (let slice = 0; slice < 50; slice++) {
+    advance(100);
+    table.forKey('rolling', rolling).penalize(1);
+  }
+  const handle = table.share();
+  const heapUsed = () => new Uint32Array(handle.state.memory.buffer)[HEAP_USED / 4];
+  const [heapBefore, bytesBefore] = [heapUsed(), table.stats().bytes];
+  await killAtRandom(
+    4,
+    50,
+    ({ KeyedTokenBucket }, { handle, rolling }, tell) => {
+      const table = KeyedTokenBucket.attach(handle);
+      for (let call = 0; call < 1000; call++) table.tryAcquire('counted');
+      tell();
+      for (let call = 0; ; call++) {
+        table.reconfigure({ rate: 1 + (call % 9) });
+        for (let change = 0; change < 10; change++) table.forKey('rolling', rolling).penalize(1);
+      }
+    },
+    { handle, rolling },
+  );
+  expect(table.stats()).toMatchObject({ allowed: 150_000, denied: 50_000 });
+  // Only Linux says which threads have ended. There, each thread takes over the counters and drafts of one that has.
+  const lanes = process.platform === 'linux' ? 16 : 200;
+  expect(heapUsed() - heapBefore).toBeGreaterThan(0);
+  expect(heapUsed() - heapBefore).toBeLessThanOrEqual(lanes * (CELL_BYTES + LIMIT_BYTES));
+  expect(table.stats().bytes - bytesBefore).toBeLessThanOrEqual(lanes * 1024);
 });
 
 test('reconfigure from several threads loses no change and mints no token', async () => {

@@ -39,7 +39,10 @@ class Player {
 
   constructor(program, subjects, world) {
     Object.assign(this, { program, subjects, world });
-    this.time = { now: nanoseconds(program.startMs), wall: nanoseconds(program.startMs) };
+    this.time = {
+      now: nanoseconds(world.monotonicStartMs ?? program.startMs),
+      wall: nanoseconds(program.startMs),
+    };
     for (const host of new Set(
       subjects.flat().map((member) => (typeof member === 'string' ? member : 'table')),
     )) {

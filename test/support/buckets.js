@@ -1,5 +1,9 @@
 import { KeyedTokenBucket, ManualClock, TokenBucket } from 'atomic-bucket';
 
+export const MINUTE = 60_000;
+export const HOUR = 60 * MINUTE;
+export const DAY = 24 * HOUR;
+
 /** A limiter on a manual clock of its own. */
 export function onManualClock(Kind, options) {
   const clock = new ManualClock();
@@ -8,12 +12,40 @@ export function onManualClock(Kind, options) {
 
 export const single = (options) => onManualClock(TokenBucket, options);
 
+export function tableOf(options) {
+  const { bucket: table, ...rest } = onManualClock(KeyedTokenBucket, options);
+  return { table, ...rest };
+}
+
+/** The most bytes that a table may use. */
+export const memoryCeiling = (maxKeys) => 64 * maxKeys + 256 * 1024;
+
+/** Makes `calls` calls, each with its index, and counts those that give true. */
+export function countTrue(calls, call) {
+  let count = 0;
+  for (let index = 0; index < calls; index++) if (call(index)) count++;
+  return count;
+}
+
+/** Calls `block` with one number after another until the table has no room, and says how many fitted. */
+export function blockUntilFull(block) {
+  for (let fitted = 0; ; fitted++) {
+    try {
+      block(fitted);
+    } catch (error) {
+      if (/no room left/.test(error.message)) return fitted;
+      throw error;
+    }
+  }
+}
+
 /** One key of a table, called through the table's own methods, in the shape of a single bucket. */
 export function keyed(options) {
-  const { bucket: table, ...rest } = onManualClock(KeyedTokenBucket, { maxKeys: 100, ...options });
+  const { table, ...rest } = tableOf({ maxKeys: 100, ...options });
   const verbs = [
     'tryAcquire',
     'consume',
+    'peek',
     'getAvailableTokens',
     'acquire',
     'acquireSync',

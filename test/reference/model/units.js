@@ -9,8 +9,8 @@ export const FOREVER = 10n ** 40n;
 
 const PERIODS = { second: 1000, minute: 60_000, hour: 3_600_000, day: 86_400_000 };
 
-export const min = (one, other) => (one < other ? one : other);
-export const max = (one, other) => (one > other ? one : other);
+export const min = (one, other) => (one - other < 0n ? one : other);
+export const max = (one, other) => (one - other > 0n ? one : other);
 export const clamp = (value, least, most) => min(max(value, least), most);
 export const ceilDivide = (top, bottom) => (top + bottom - 1n) / bottom;
 
