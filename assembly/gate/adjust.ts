@@ -93,8 +93,12 @@ function unpaidSteps(form: i32, steps: i64, takenAt: i64, spentAfter: i64, isLat
   if (form === LINE && takenAt < Limit.start && !isLate) return 0;
   const refilled =
     form === LINE ? Now.made - madeAt(takenAt) : stepsMadeIn(form, (Now.time - takenAt) as f64);
-  const isLastTake = Bucket.spent <= spentAfter - refilled + 1;
-  if (isLate || isLastTake) return min(spentAfter - refilled, steps);
+  const expected = spentAfter - refilled;
+  // Less than expected may mean that an older take was undone, which can hide a newer one. That cannot have
+  // happened while the bucket was in debt. A step either way is rounding.
+  const isLastTake =
+    Bucket.spent <= expected + 1 && (Bucket.spent >= expected - 1 || expected > Terms.capacity);
+  if (isLate || isLastTake) return min(expected, steps);
   return Bucket.spent > Terms.capacity ? 0 : steps - refilled;
 }
 

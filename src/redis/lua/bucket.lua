@@ -79,7 +79,9 @@ function bucket.undo(gate, cost, take)
   local still_spent = take.spent - refilled
   local spent = gate.capacity - gate.steps - gate.fraction
   local rounding = 1e-6 + take.spent * 1e-14
-  if still_spent > 0 and spent <= still_spent + rounding then
+  -- Less than that may mean that an older take was undone, which can hide a newer one.
+  local least = still_spent > gate.capacity and 0 or still_spent - rounding
+  if still_spent > 0 and spent >= least and spent <= still_spent + rounding then
     bucket.refund(gate, cost)
   else
     bucket.refund(gate, max(min(take.late and still_spent or cost - refilled, cost), 0))

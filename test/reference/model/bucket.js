@@ -59,7 +59,8 @@ export class Bucket {
 
   undo({ amount, at, spentAfter }, isLate) {
     const refilled = (this.now - at) * this.rule.perNs;
-    const isLastTake = this.spent <= spentAfter - refilled;
+    const expected = spentAfter - refilled;
+    const isLastTake = expected > this.rule.capacity ? this.spent <= expected : this.spent === expected;
     if (isLate || isLastTake) this.giveBack(clamp(spentAfter - refilled, 0n, amount));
     else if (this.spent <= this.rule.capacity) this.giveBack(clamp(amount - refilled, 0n, amount));
   }
