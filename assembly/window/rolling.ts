@@ -13,6 +13,10 @@ const MOST_ENTRIES: i32 = (SLICES as i32) + 1;
 let firstEntry: usize = 0;
 let storedSteps: i64 = 0;
 
+// What a key that has no record starts from, if keys have been evicted. It is the oldest entry.
+let inherited: i64 = 0;
+let inheritedReturn: i64 = 0;
+
 // The changes to make when the list is written.
 let added: i64 = 0;
 let addedReturn: i64 = 0;
@@ -34,8 +38,9 @@ function sliceOf(time: i64): i64 {
 export function startRolling(steps: i64, from: i64): void {
   storedSteps = 0;
   removed = 0;
-  addedReturn = from + windowNs();
-  Bucket.spent = added = addedReturn > Now.time ? steps : 0;
+  added = 0;
+  inheritedReturn = from + windowNs();
+  Bucket.spent = inherited = inheritedReturn > Now.time ? steps : 0;
 }
 
 /** @inline */
@@ -46,6 +51,7 @@ export function loadRolling(): void {
     if (readValue() > Now.time) break;
     steps -= readValue();
   }
+  inherited = 0;
   added = 0;
   removed = 0;
   Bucket.spent = storedSteps = steps;
@@ -61,7 +67,7 @@ export function addToRolling(steps: i64): void {
 export function removeOldest(steps: i64): void {
   removed = min(steps, storedSteps);
   removedSlice = -1;
-  added = max(added - (steps - removed), 0);
+  inherited = max(inherited - steps, 0);
 }
 
 /** Takes up to `steps` off the entry of a take made at `takenAt`, and returns how many that was. */
@@ -79,8 +85,8 @@ export function removeTake(steps: i64, takenAt: i64): i64 {
 
 export function writeRolling(): void {
   // The entry in hand is written only when the next is known, since a take may be added to the last.
-  let returnsAt: i64 = 0;
-  let steps: i64 = 0;
+  let returnsAt = inherited ? inheritedReturn : 0;
+  let steps = inherited;
   Reader.at = firstEntry;
   for (let left = storedSteps, entries = MOST_ENTRIES; left > 0 && entries; entries--) {
     const entryReturn = readValue();
@@ -117,13 +123,14 @@ function writeEntry(returnsAt: i64, steps: i64): void {
 /** The time until `mostSpent` or less is spent, counting a take that is about to be written. */
 export function timeInRolling(mostSpent: i64): f64 {
   let returnsAt = added ? addedReturn : Stored.fullAt;
-  if (mostSpent >= added && mostSpent > 0) {
+  if (inherited) returnsAt = mostSpent >= added ? inheritedReturn : max(inheritedReturn, addedReturn);
+  else if (mostSpent >= added && mostSpent > 0) {
     Reader.at = firstEntry;
     for (let left = Bucket.spent, entries = MOST_ENTRIES; left > mostSpent && entries; entries--) {
       returnsAt = readValue();
       left -= readValue();
     }
-    if (added && sliceOf(returnsAt) === sliceOf(addedReturn)) returnsAt = addedReturn;
   }
+  if (added && sliceOf(returnsAt) === sliceOf(addedReturn)) returnsAt = max(returnsAt, addedReturn);
   return (returnsAt - Now.time) as f64;
 }
