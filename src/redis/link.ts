@@ -46,8 +46,6 @@ export class Link {
   #nextBatchSize = BATCH_CALLS;
   #inFlight = 0;
   #flushPlanned = false;
-  /** Whether the last thing that happened was a reply. */
-  #isAnswering = false;
   /** How long calls have waited for the client's first connection; `undefined` once they wait no more. */
   #startingMs: number | undefined;
   /** Set while calls have been waiting to be sent for longer than the timeout. New calls are turned away with it. */
@@ -117,23 +115,16 @@ export class Link {
   #planFlush(): void {
     if (this.#flushPlanned) return;
     this.#flushPlanned = true;
-    detached(this.#scheduleFlush);
+    detached(() => setImmediate(this.#flush, Infinity));
   }
-
-  readonly #scheduleFlush = (): void => {
-    // In an outage, flushing before the event loop turns would let a loop of calls starve the reconnect.
-    if (this.#inFlight === 0 && this.#isAnswering)
-      process.nextTick(this.#flush, this.#bySlot ? Infinity : HEAD_START);
-    else setImmediate(this.#flush, Infinity);
-  };
 
   readonly #flush = (mostInFlight: number): void => {
     if (this.#startingMs !== undefined && this.#waitsForConnection(this.#startingMs)) return;
     this.#startingMs = undefined;
     this.#flushPlanned = false;
-    this.#isAnswering = false;
+    this.#nextBatchSize = BATCH_CALLS;
     const most = Math.min(mostInFlight, this.#window.size);
-    if (this.#queue.length === 1) this.#sendQueue(most);
+    if (this.#queue.length <= 1) this.#sendQueue(most);
     else this.#connection.together(() => this.#sendQueue(most));
   };
 
@@ -188,21 +179,21 @@ export class Link {
     if (this.#inFlight < this.#window.size) this.#planFlush();
   }
 
+  /** Callers in a loop come straight back after a reply, and a server that has nothing to do gets their calls at once. */
+  #expectCallersBack({ mixed, calls, wasAlone }: Batch): void {
+    // As one batch they would keep this process and Redis waiting for each other. As two they keep both busy.
+    if (mixed && wasAlone && calls.length >= LEAST_CALLS_TO_HALVE)
+      this.#nextBatchSize = Math.ceil(calls.length / 2);
+    this.#flushPlanned = true;
+    process.nextTick(this.#flush, this.#bySlot ? Infinity : HEAD_START);
+  }
+
   #done(batch: Batch, outcome: Reply | Error): void {
     this.#inFlight -= batch.calls.length;
-    this.#isAnswering = Array.isArray(outcome);
-    if (this.#queue.length > 0) this.#planFlush();
+    // After a failure, flushing before the event loop turns would let a loop of calls starve the reconnect.
+    if (this.#inFlight === 0 && Array.isArray(outcome)) this.#expectCallersBack(batch);
+    else if (this.#queue.length > 0) this.#planFlush();
     if (Array.isArray(outcome)) {
-      // Callers in a loop come back together. As one batch they would keep this process and Redis waiting for
-      // each other in turn, and as two they keep both busy.
-      if (
-        this.#inFlight === 0 &&
-        batch.mixed &&
-        batch.calls.length >= LEAST_CALLS_TO_HALVE &&
-        batch.wasAlone
-      ) {
-        this.#nextBatchSize = Math.ceil(batch.calls.length / 2);
-      }
       this.#health.succeeded(batch.shard, Number(outcome[1]) === WROTE);
       this.onAnswer?.(batch.shard);
       batch.answer(outcome, this.#onUnreadable);

@@ -26,9 +26,11 @@ describeRedis('behind twemproxy', () => {
   ])(
     'a key gets its limit once, whatever keys share its batch, with $name',
     async ({ options, ...library }) => {
-      const api = limiterOn(await connect(library, proxy.current.port, 'single', options), hourly(10));
+      const client = await connect(library, proxy.current.port, 'single', options);
+      const instances = await times(10, () => limiterOn(client, { name: library.name, ...hourly(10) }));
       const decisions = [];
       for (let round = 0; round < 200; round++) {
+        const api = instances[round % 10];
         decisions.push((await Promise.all([api.consume(`other${round}`), api.consume('alice')]))[1]);
       }
       expect(countAllowed(decisions)).toBe(10);
