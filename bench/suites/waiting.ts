@@ -3,30 +3,46 @@ import { pipeline } from 'node:stream/promises';
 import { setTimeout } from 'node:timers/promises';
 import { TokenBucket } from 'atomic-bucket';
 import { throttle } from 'atomic-bucket/stream';
-import type { Waiter } from '../cases/acquire.js';
+import type { Contender, Way } from '../cases/acquire.js';
 import type { Phase } from '../cases/queue.js';
+import type { Load } from '../cases/rate-used.js';
+import type { Sleep } from '../cases/sleepers.js';
 import { isolate } from '../lib/isolate.js';
 import { runParts } from '../lib/parts.js';
+import { isInstalled, SERVER } from '../lib/redis-servers.js';
 import { printTable, printTargets, type Target } from '../lib/report.js';
 import { inRounds } from '../lib/rounds.js';
 
-const PEERS: Waiter[] = ['limiter', 'p-throttle', 'bottleneck'];
+const PEERS: Record<Way, Contender[]> = {
+  plain: ['limiter', 'p-throttle', 'bottleneck'],
+  'with a deadline and a signal': ['p-throttle'],
+  'by key': ['limiter', 'p-throttle'],
+  'by key, with a deadline and a signal': ['p-throttle'],
+};
 
 async function acquire(): Promise<void> {
-  const names: Waiter[] = ['atomic-bucket', ...PEERS];
-  const ns = inRounds(names, 3, (name) => isolate(new URL('../cases/acquire.js', import.meta.url), name));
-  printTable('`await acquire()` with tokens there (ns a call)', names, [names.map((name) => ns[name])]);
+  const file = new URL('../cases/acquire.js', import.meta.url);
+  const ways = Object.keys(PEERS) as Way[];
+  const times = ways.map((way) =>
+    inRounds(['atomic-bucket', ...PEERS[way]], 3, (name) => isolate(file, [way, name])),
+  );
+  const names: Contender[] = ['atomic-bucket', ...PEERS.plain];
+  printTable(
+    '`await acquire()` with tokens there (ns a call)',
+    ['Call', ...names],
+    ways.map((way, index) => [way, ...names.map((name) => times[index][name] ?? '')]),
+  );
 
   const bucket = new TokenBucket(1, 5000);
   const before = performance.eventLoopUtilization();
   await Promise.all(Array.from({ length: 10_000 }, () => bucket.acquire()));
   const { active, idle, utilization } = performance.eventLoopUtilization(before);
   printTargets('Waiting: targets', [
-    {
-      name: 'Against the fastest peer',
-      value: Math.min(...PEERS.map((name) => ns[name])) / ns['atomic-bucket'],
+    ...ways.map((way, index) => ({
+      name: `Against the fastest peer: ${way}`,
+      value: Math.min(...PEERS[way].map((name) => times[index][name])) / times[index]['atomic-bucket'],
       atLeast: 2,
-    },
+    })),
     {
       name: '10,000 waiters at 5,000 a second: distance from 2 s',
       value: Math.abs((active + idle) / 2000 - 1) * 100,
@@ -105,4 +121,71 @@ async function streams(): Promise<void> {
   printTargets('Streams: targets', targets);
 }
 
-await runParts({ acquire, queue, streams });
+function sleepers(): void {
+  const measure = (input: object): Sleep => isolate(new URL('../cases/sleepers.js', import.meta.url), input);
+  printTable(
+    '100,000 waiters (bytes of heap each)',
+    ['Waiters', 'No deadline', 'With a deadline'],
+    [1, 100_000].map((keys) => [
+      keys === 1 ? 'All on one key' : 'Each on a key of its own',
+      ...[false, true].map((hasDeadline) => measure({ keys, hasDeadline }).bytesEach),
+    ]),
+  );
+  const { percentOfCore } = measure({ keys: 100_000, playsTheHour: true });
+  printTargets('Long waits: targets', [
+    { name: '100,000 keys that wait an hour: share of a core', value: percentOfCore, unit: '%', atMost: 2 },
+  ]);
+}
+
+function rateUsed(title: string, loads: Record<string, Load>): void {
+  const targets = Object.entries(loads).map(([name, load]) => {
+    const shares = isolate<number[]>(new URL('../cases/rate-used.js', import.meta.url), load);
+    const range = ` (each ${Math.min(...shares).toFixed(0)} to ${Math.max(...shares).toFixed(0)}%)`;
+    const value = shares.reduce((sum, share) => sum + share);
+    return { name: shares.length > 1 ? name + range : name, value, unit: '%', atLeast: 97 };
+  });
+  printTargets(title, targets);
+}
+
+const FAST = { capacity: 1, rate: 10_000 };
+const MIXED = { capacity: 10, rate: 1000, largestCost: 10, callers: 20 };
+const overloaded = (by: 'signal' | 'timeoutMs'): Load => ({
+  capacity: 10,
+  rate: 100,
+  sharers: 2,
+  overload: { perSecond: 200, by },
+});
+
+function threads(): void {
+  rateUsed('The share of the rate that waiters get, in memory', {
+    'One caller in a loop': FAST,
+    'The same with acquireSync': { ...FAST, via: 'acquireSync' },
+    'The same on a pacer in an allOf': { ...FAST, via: 'pacer in allOf' },
+    '2 threads, each with one caller': { ...FAST, sharers: 2 },
+    '8 threads, each with one caller': { ...FAST, sharers: 8 },
+    '8 threads with acquireSync': { ...FAST, sharers: 8, via: 'acquireSync' },
+    '8 threads, mixed costs': { ...MIXED, sharers: 8 },
+    '2 threads, overloaded, with signals': overloaded('signal'),
+    '2 threads, overloaded, with timeoutMs': overloaded('timeoutMs'),
+  });
+}
+
+function redis(): void {
+  if (!isInstalled(SERVER))
+    return void console.log(`\n${SERVER} is not on PATH, so waiting on Redis was not measured.`);
+  const deep = { capacity: 1, rate: 1000, callers: 100 };
+  rateUsed('The share of the rate that waiters get, on Redis', {
+    '1 instance': { ...deep, linkMs: 0 },
+    '8 instances': { ...deep, sharers: 8, linkMs: 0 },
+    '1 instance, 20 ms link': { ...deep, linkMs: 20 },
+    '2 instances, 20 ms link': { ...deep, sharers: 2, linkMs: 20 },
+    '8 instances, 20 ms link': { ...deep, sharers: 8, linkMs: 20 },
+    '1 instance, 20 ms link, mixed costs': { ...MIXED, linkMs: 20 },
+    '2 instances, 20 ms link, mixed costs': { ...MIXED, sharers: 2, linkMs: 20 },
+    '2 instances, 20 ms link, in an allOf': { ...deep, sharers: 2, linkMs: 20, via: 'allOf' },
+    '2 instances, 20 ms link, overloaded, with signals': { ...overloaded('signal'), linkMs: 20 },
+    '2 instances, 20 ms link, overloaded, with timeoutMs': { ...overloaded('timeoutMs'), linkMs: 20 },
+  });
+}
+
+await runParts({ acquire, queue, sleepers, threads, redis, streams });

@@ -1,3 +1,4 @@
+import { windowAt } from '../core/calendar.js';
 import { type Gate, PEEK, type Verdict } from '../core/gate.js';
 import { isQuota } from '../core/limit.js';
 import { after, type MaybeAsync } from '../core/maybe-async.js';
@@ -23,8 +24,10 @@ export function forecast(gate: Gate, ahead: number, cost: number): MaybeAsync<Fo
   if (!isQuota(rule)) return look(capacity, () => ((total - capacity) * per) / rate);
   // Every whole quota in the total takes one more window.
   const windows = Math.ceil(total / capacity) - 1;
-  return look(Math.min(total - windows * capacity, capacity), ({ waitMs, resetAfterMs }) =>
-    // The first of those windows may be nearly over.
-    rule.form === 'fixed' && waitMs === 0 ? resetAfterMs + (windows - 1) * per : windows * per,
-  );
+  return look(Math.min(total - windows * capacity, capacity), ({ waitMs, resetAfterMs }) => {
+    if (rule.form === 'rolling' || waitMs > 0) return windows * per;
+    // The first of those windows may be nearly over. A quota that is still whole does not say when it ends.
+    const now = gate.host.clock.wall();
+    return (resetAfterMs || windowAt(rule, now).end - now) + (windows - 1) * per;
+  });
 }

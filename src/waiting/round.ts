@@ -7,6 +7,7 @@ import { allAllowed, undoAll } from './all-or-none.js';
 import { overdueAfterMs, release, turnAway, turnAwayIfHopeless } from './endings.js';
 import type { Party, Queue } from './queue.js';
 import { sleep } from './seating.js';
+import { msToMake, SLICE_MS } from './stint.js';
 import type { Waiter } from './waiter.js';
 
 const LARGEST_ROUND = 4096;
@@ -27,6 +28,18 @@ interface Load {
   granted: number;
   hasRefused: boolean;
   largestCost: number;
+  /** How long the gate takes to make all the tokens that were asked of it. */
+  askedMs: number;
+}
+
+/**
+ * Too small a round leaves tokens unused, and too large a one is mostly refused. It always has room for what
+ * the gate can make in two round trips, so that an instance loses nothing when the turn passes to it.
+ */
+function nextSize({ roundSize, owner }: Queue, { sent, granted, hasRefused, askedMs }: Load): number {
+  const takesIn = (ms: number): number => Math.ceil((ms * sent) / askedMs) || 0;
+  if (hasRefused) return 2 + Math.max(2 * granted, takesIn(2 * owner.roundTripMs));
+  return Math.max(roundSize, 2 * sent, takesIn(SLICE_MS + owner.roundTripMs));
 }
 
 export class Round {
@@ -51,9 +64,18 @@ export class Round {
     for (const { queue, position } of party.seats) {
       const { changes, stops } = queue;
       if (!this.#loads.has(queue))
-        this.#loads.set(queue, { changes, stops, sent: 0, granted: 0, hasRefused: false, largestCost: 0 });
+        this.#loads.set(queue, {
+          changes,
+          stops,
+          sent: 0,
+          granted: 0,
+          hasRefused: false,
+          largestCost: 0,
+          askedMs: 0,
+        });
       const load = this.#loadAt(queue);
       load.sent++;
+      load.askedMs += msToMake(waiter.gates[position], waiter.costs[position]);
       load.largestCost = Math.max(load.largestCost, waiter.costs[position]);
       if (waiter.gates[position].host.store !== undefined) queue.round = this;
     }
@@ -146,12 +168,9 @@ export class Round {
   /** Frees the gates for the next round, and learns how large that should be and how long it will take. */
   #close(elapsedMs: number): void {
     const remote = [...this.#loads].filter(([queue]) => queue.round === this);
-    for (const [queue, { sent, granted, hasRefused }] of remote) {
+    for (const [queue, load] of remote) {
       queue.round = undefined;
-      queue.roundSize = Math.min(
-        hasRefused ? 2 * granted + 2 : Math.max(queue.roundSize, 2 * sent),
-        LARGEST_ROUND,
-      );
+      queue.roundSize = Math.min(nextSize(queue, load), LARGEST_ROUND);
     }
     for (const owner of new Set(remote.map(([queue]) => queue.owner))) {
       // One stall must not pass for a slow link, so the estimate moves in bounded steps.

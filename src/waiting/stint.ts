@@ -59,9 +59,9 @@ export class Stint {
     return this.hasBeenRefused ? Math.max(0, this.#dueAt - this.clock.now()) : 0;
   }
 
-  /** How long ago they were due, up to the most that is forgiven. */
+  /** How long ago they were due, up to the most that is forgiven. A take may be a round trip on its way. */
   lateMs(now: number, roundTripMs = 0): number {
-    const lateMs = now - this.#dueAt;
+    const lateMs = now + roundTripMs - this.#dueAt;
     return lateMs > CLOCK_NOISE_MS ? Math.min(lateMs, SLICE_MS + roundTripMs) : 0;
   }
 

@@ -5,8 +5,14 @@ import { afterEach, describe, expect, test, vi } from 'vitest';
 import { collectGarbage, keyed, play, settle, single, track } from '../support/buckets.js';
 import { runScript } from '../support/process.js';
 import { otherCopy, seeded } from '../support/threads.js';
+import { manualTime } from './support/time.js';
 
 afterEach(() => vi.useRealTimers());
+
+function keyBucket(options) {
+  const { table, ...rest } = keyed(options);
+  return { ...rest, bucket: table.forKey('key') };
+}
 
 function ownLimit({ maxQueue, ...limit }) {
   const { table, ...rest } = keyed({ capacity: 20, rate: 7, maxQueue });
@@ -16,6 +22,7 @@ function ownLimit({ maxQueue, ...limit }) {
 describe.each([
   ['a single bucket', single],
   ['a key', keyed],
+  ["a key's bucket", keyBucket],
   ['a key with its own limit', ownLimit],
 ])('waiting on %s', (_, make) => {
   function drained(options) {
@@ -64,7 +71,7 @@ describe.each([
     ]);
   });
 
-  test('a timeout is judged on entry, and a refusal books nothing', async () => {
+  test('a wait that is due at its very deadline is granted, and one due later is refused at once', async () => {
     const { bucket, clock, wait } = drained();
     const waits = [wait(1, { timeoutMs: 999 }), wait(1, { timeoutMs: 1000 }), wait(1, { timeoutMs: 1999 })];
     expect(bucket.acquireSync(1, { timeoutMs: 1999 })).toBe(false);
@@ -108,14 +115,14 @@ describe.each([
     expect(bucket.getAvailableTokens()).toBe(1);
   });
 
-  test('an abort with a reservation behind it forfeits its tokens', async () => {
+  test('a reservation goes ahead of waiters, and an abort after it loses no tokens', async () => {
     const { bucket, clock, wait, abortable } = drained();
     const first = abortable();
-    expect(bucket.reserve().waitMs).toBe(2000);
+    expect(bucket.reserve().waitMs).toBe(1000);
     const last = wait();
     first.abort();
-    await play(clock, 3000, 1000);
-    expect(last.at).toBe(3000);
+    await play(clock, 2000, 1000);
+    expect(last.at).toBe(2000);
   });
 
   test('a cancelled reservation returns its tokens once, unless another is behind it', async () => {
@@ -128,19 +135,6 @@ describe.each([
     second.cancel();
     await play(clock, 2000, 1000);
     expect([waiter.at, second.waitMs, bucket.consume().retryAfterMs]).toEqual([2000, 2000, 1000]);
-  });
-
-  test('refund, reset and penalize move no booking, and keep the order', async () => {
-    const { bucket, clock, wait, abortable } = drained();
-    const waits = [wait(), abortable(), wait()];
-    bucket.penalize(5);
-    bucket.refund(2);
-    waits[1].abort();
-    expect(bucket.consume().retryAfterMs).toBe(6000);
-    bucket.reset();
-    waits.push(wait(1, { timeoutMs: 1999 }), wait());
-    await play(clock, 2000, 500);
-    expect(times(waits)).toEqual([1000, undefined, 2000, undefined, 2000]);
   });
 
   test('an abort does not uncover a pause', () => {
@@ -172,27 +166,31 @@ describe.each([
   });
 
   test('a waiter whose tokens are there goes as soon as those ahead have left', async () => {
-    const { bucket, wait, abortable } = drained({ capacity: 5 });
-    const ahead = [abortable(5), abortable(5)];
-    bucket.reset();
-    const [waiter, hurried] = [wait(), wait(1, { timeoutMs: 9999 })];
-    bucket.tryAcquire();
-    ahead[1].abort();
-    const lessHurried = wait(1, { timeoutMs: 5000 });
-    ahead[0].abort();
+    const { clock, wait, abortable } = drained({ capacity: 5 });
+    const waits = [abortable(5), abortable(4), wait(2)];
+    await play(clock, 2000);
+    waits[0].abort();
     await settle();
-    expect([waiter, hurried, lessHurried].map(({ state }) => state)).toEqual([
-      'granted',
-      'rejected',
-      'granted',
-    ]);
+    expect(waits[2].state).toBe('pending');
+    waits[1].abort();
+    await settle();
+    expect(waits[2].at).toBe(2000);
   });
 
-  test('bad options are refused, and book nothing', async () => {
+  test('a wait that would fit the capacity but for rounding is not refused', async () => {
+    const { bucket, clock } = make({ capacity: 0.3, rate: 0.3 });
+    const waits = [0, 1].map(() => track(bucket.acquire(0.1 + 0.2), clock));
+    await play(clock, 1000);
+    expect(times(waits)).toEqual([0, 1000]);
+  });
+
+  test('bad options are refused, and take nothing', async () => {
     const { bucket } = make({ capacity: 1, rate: 1 });
     await expect(bucket.acquire(-1)).rejects.toThrow(RangeError);
     await expect(bucket.acquire(1, { timeoutMs: NaN })).rejects.toThrow(/^timeoutMs must be/);
     await expect(bucket.acquire(1, { timeout: 5 })).rejects.toThrow(/Unknown option 'timeout'/);
+    await expect(bucket.acquire(1, { priority: Infinity })).rejects.toThrow(/^priority must be finite/);
+    await expect(bucket.acquire(1, null)).rejects.toThrow(/^options must be an object/);
     await expect(bucket.acquire(1, { signal: {} })).rejects.toThrow(/^signal must be/);
     await expect(bucket.acquire(1, new AbortController().signal)).rejects.toThrow(/such as { signal }/);
     expect(() => bucket.reserve(1, { signal: new AbortController().signal })).toThrow(TypeError);
@@ -220,13 +218,55 @@ test('40 jobs that each pause for 20 s stall the pool for 20 s, and nobody runs 
   expect(waits.slice(39).map(({ at }) => at)).toEqual([0, 20_100, 20_200, 20_300]);
 });
 
-test('on a key, a pause lets bookings stand and one full queue refuses no other key', async () => {
+test("one key's pause and full queue hold up no other key", async () => {
   const { table, clock } = keyed({ capacity: 1, rate: 1, maxQueue: 1 });
   const waits = ['a', 'a', 'b', 'b'].map((key) => track(table.acquire(key), clock));
-  table.pause('a', 20_000);
-  await play(clock, 1000);
-  expect(waits.map(({ at }) => at)).toEqual([0, 1000, 0, 1000]);
-  expect(table.consume('a').retryAfterMs).toBe(20_000);
+  table.pause('a', 2000);
+  await play(clock, 3000, 1000);
+  expect(waits.map(({ at }) => at)).toEqual([0, 3000, 0, 1000]);
+});
+
+test('waiters who are due, but whose timer is late, do not fill the queue', async () => {
+  const time = manualTime();
+  const bucket = new TokenBucket({ capacity: 5, rate: 1, initialTokens: 0, maxQueue: 1, ...time.options });
+  const waits = [track(bucket.acquire())];
+  otherCopy.TokenBucket.attach(bucket.share()).refund(2);
+  waits.push(track(bucket.acquire()));
+  await settle();
+  expect(waits.map(({ state }) => state)).toEqual(['granted', 'granted']);
+});
+
+test('a long wait sleeps in few naps, on one timer for all who share it', () => {
+  vi.useFakeTimers();
+  const bucket = new TokenBucket({ capacity: 1, rate: 1, per: 'hour', initialTokens: 0 });
+  const controller = new AbortController();
+  for (let call = 0; call < 100; call++) track(bucket.acquire(1, { signal: controller.signal }));
+  let naps = 0;
+  for (; bucket.stats().waiting === 100; naps++) {
+    expect(vi.getTimerCount()).toBe(1);
+    vi.advanceTimersToNextTimer();
+  }
+  expect(naps).toBeLessThan(80);
+  controller.abort();
+});
+
+test('stats count each wait once, by how it ended', async () => {
+  const { bucket, clock } = single({ capacity: 1, rate: 10 });
+  const controller = new AbortController();
+  const calls = [
+    [1],
+    [1],
+    [2],
+    [1, { timeoutMs: 0 }],
+    [1, { timeoutMs: 250 }],
+    [1, { signal: controller.signal }],
+  ];
+  for (const call of calls) track(bucket.acquire(...call));
+  expect(bucket.stats()).toEqual({ allowed: 1, denied: 2, waiting: 3 });
+  controller.abort();
+  bucket.penalize(1);
+  await play(clock, 300, 50);
+  expect(bucket.stats()).toEqual({ allowed: 2, denied: 3, waiting: 0 });
 });
 
 test('1,000 waits aborted in any order leave no debt, no timer and no listener', async () => {
@@ -289,9 +329,11 @@ test('a shared table that has had a wait is freed', async () => {
 });
 
 test('an idle key keeps no queue', async () => {
-  const table = new KeyedTokenBucket({ capacity: 1, rate: 100 });
+  const { table, clock } = keyed({ capacity: 1, rate: 100, maxKeys: 100_000 });
   const waitOnKeys = async (from) => {
-    await Promise.all(Array.from({ length: 60_000 }, (_, index) => table.acquire(from + (index >> 1))));
+    for (let index = 0; index < 20_000; index++) table.acquire(from + (index >> 1));
+    clock.advance(10);
+    expect(table.stats().waiting).toBe(0);
     await collectGarbage();
     return process.memoryUsage().heapUsed;
   };

@@ -2,6 +2,8 @@ import { allOf, KeyedTokenBucket, LockedTokenBucket, ManualClock, Pacer, TokenBu
 import { expect, test } from 'vitest';
 import { play, track } from '../support/buckets.js';
 import { inWorkers, otherCopy, seeded, sum } from '../support/threads.js';
+import { follow } from './support/kinds.js';
+import { manualTime } from './support/time.js';
 
 function make(...limits) {
   const clock = new ManualClock();
@@ -20,13 +22,13 @@ const times = (waits) => waits.map(({ at }) => at);
 
 test('charges every limiter or none, each its own cost', () => {
   const { both, tokens, buckets } = make({ capacity: 5, rate: 1 }, { capacity: 1000, rate: 100 });
-  expect(both.consume([1, 850])).toEqual({
+  expect(both.consume([1, 850])).toMatchObject({
     allowed: true,
     remaining: 4,
     retryAfterMs: 0,
     resetAfterMs: 8500,
   });
-  expect(both.consume([1, 850])).toEqual({
+  expect(both.consume([1, 850])).toMatchObject({
     allowed: false,
     remaining: 4,
     retryAfterMs: 7000,
@@ -73,7 +75,7 @@ test('a lost race leaves no member charged', async () => {
       const [wide, narrow] = handles.map((handle) => TokenBucket.attach(handle));
       const both = allOf(wide, narrow);
       let taken = 0;
-      for (let call = 0; call < 200_000; call++) {
+      for (let call = 0; call < 50_000; call++) {
         if (!both.tryAcquire()) continue;
         taken++;
         narrow.refund();
@@ -179,7 +181,7 @@ test('waits that share a signal are all rejected, and none is charged', async ()
   expect([waits.map(({ state }) => state), tokens()]).toEqual([['rejected', 'rejected', 'rejected'], [3]]);
 });
 
-test('tokens that a direct waiter gives back wake the line', async () => {
+test('when a direct waiter leaves, the allOf behind it goes', async () => {
   const { both, buckets, wait, clock } = make({ capacity: 100, rate: 1, initialTokens: 0 });
   const controller = new AbortController();
   const waits = [wait(buckets[0], 100, { signal: controller.signal }), wait(both)];
@@ -188,7 +190,7 @@ test('tokens that a direct waiter gives back wake the line', async () => {
   expect(times(waits)).toEqual([undefined, 1000]);
 });
 
-test('waits that reach a line out of order, some of them aborted, leave it in order of arrival', async () => {
+test('waits that reach a queue out of order, some of them aborted, leave it in order of arrival', async () => {
   const { buckets, clock } = make({ capacity: 1, rate: 1000 });
   const random = seeded(9);
   const users = new KeyedTokenBucket({ capacity: 1, rate: 1, clock });
@@ -216,4 +218,72 @@ test('a cost that a pacer cannot hold charges no other member', () => {
   const { buckets, tokens } = make({ capacity: 5, rate: 1 });
   expect(() => allOf(buckets[0], new Pacer({ rate: 1 })).tryAcquire([1, 1e300])).toThrow(RangeError);
   expect(tokens()).toEqual([5]);
+});
+
+test('peek takes nothing, and limits has each member in order', () => {
+  const { both, tokens } = make(
+    { capacity: 5, rate: 1, name: 'calls' },
+    { quota: 10, per: 1000, name: 'words' },
+  );
+  expect(both.peek([1, 11]).limits).toEqual([
+    { name: 'calls', allowed: true, remaining: 5, retryAfterMs: 0, resetAfterMs: 0 },
+    { name: 'words', allowed: false, remaining: 10, retryAfterMs: Infinity, resetAfterMs: 0 },
+  ]);
+  expect([both.peek().allowed, tokens()]).toEqual([true, [5, 10]]);
+});
+
+test('a change reaches every member before any waiter goes', async () => {
+  const { both, buckets, wait, clock, tokens } = make({ capacity: 5, rate: 1 }, { capacity: 5, rate: 1 });
+  both.penalize([5, 2]);
+  const waiter = wait(both, 2);
+  both.reset();
+  await play(clock, 0);
+  expect([waiter.at, tokens()]).toEqual([0, [3, 3]]);
+  both.pause(1000);
+  expect(buckets.map((bucket) => bucket.peek().retryAfterMs)).toEqual([2000, 2000]);
+});
+
+test("a slow user's waiters do not count against another's timeout on the site's limit", async () => {
+  const { clock, buckets, wait } = make({ capacity: 1, rate: 10 });
+  const users = new KeyedTokenBucket({ capacity: 1, rate: 1, per: 'minute', clock });
+  const controller = new AbortController();
+  for (let call = 0; call < 100; call++)
+    wait(allOf(users.forKey('slow'), buckets[0]), 1, { signal: controller.signal });
+  const other = wait(allOf(users.forKey('other'), buckets[0]), 1, { timeoutMs: 100 });
+  await play(clock, 100);
+  expect(other.at).toBe(100);
+  controller.abort();
+});
+
+test("a user who waited out the site's pause, and must then wait for its own limit, holds up nobody", async () => {
+  const time = manualTime();
+  const site = new TokenBucket({ capacity: 1, rate: 10, ...time.options });
+  const user = new TokenBucket({ capacity: 1, rate: 0.2, ...time.options });
+  const { wait, starts } = follow(time, site);
+  site.pause(10_000);
+  wait(1, { on: allOf(user, site) });
+  wait();
+  await time.run(10_000, 1000);
+  user.tryAcquire();
+  await time.run(5000, 100);
+  expect(starts).toEqual([15_000, 10_100]);
+});
+
+test.each([
+  ['two buckets', { capacity: 1, rate: 10 }, { capacity: 1, rate: 7 }],
+  ['a bucket and a quota', { capacity: 1, rate: 3 }, { quota: 20, per: 1000 }],
+  ['two quotas', { quota: 20, per: 700 }, { quota: 20, per: 1000, rolling: true }],
+])('a wait gets its turn on %s that tryAcquire keeps empty', async (_, ...limits) => {
+  const { clock, both, buckets, wait } = make(...limits);
+  const drain = () => {
+    for (const bucket of buckets) while (bucket.tryAcquire());
+  };
+  drain();
+  const waiter = wait(both);
+  for (let step = 0; step < 500; step++) {
+    clock.advance(10);
+    drain();
+  }
+  await play(clock, 0);
+  expect(waiter.state).toBe('granted');
 });

@@ -5,25 +5,10 @@ import { pipeline } from 'node:stream/promises';
 import { allOf, KeyedTokenBucket, ManualClock, Pacer, TokenBucket } from 'atomic-bucket';
 import { throttle } from 'atomic-bucket/stream';
 import fc from 'fast-check';
-import { describe, expect, onTestFinished, test } from 'vitest';
-import { play, settle, single, track } from '../support/buckets.js';
-
-/** An endless download, whose `bytes` can be read at any time. */
-function download(limiter, chunkBytes = 65_536) {
-  const progress = { bytes: 0, largest: 0, stop: new AbortController() };
-  const chunk = Buffer.alloc(chunkBytes);
-  const source = new Readable({ read: () => source.push(chunk) });
-  const sink = new Writable({
-    write({ length }, _, done) {
-      progress.bytes += length;
-      progress.largest = Math.max(progress.largest, length);
-      done();
-    },
-  });
-  progress.outcome = track(pipeline(source, throttle(limiter), sink, { signal: progress.stop.signal }));
-  onTestFinished(() => progress.stop.abort());
-  return progress;
-}
+import { describe, expect, test } from 'vitest';
+import { play, settle, single } from '../support/buckets.js';
+import { download } from './support/download.js';
+import { fakeTime } from './support/time.js';
 
 const expectNear = (actual, expected, share) =>
   expect(Math.abs(actual / expected - 1)).toBeLessThanOrEqual(share);
@@ -114,7 +99,7 @@ test('a stalled reader stops the source and spends no more tokens', async () => 
   }
 });
 
-test('a destroyed stream gives back what it had booked', async () => {
+test('a destroyed stream leaves the queue', async () => {
   const { bucket } = single({ capacity: 1000, rate: 1000, initialTokens: 0 });
   const progress = download(bucket);
   await settle();
@@ -153,4 +138,32 @@ test('streams wait their turn for a place in a small queue', async () => {
   const bucket = new TokenBucket({ capacity: 100, rate: 1e6, maxQueue: 2 });
   const outputs = await Promise.all([1, 2, 3, 4].map(() => buffer(throttle(bucket).end(Buffer.alloc(5000)))));
   expect(outputs.map(({ length }) => length)).toEqual([5000, 5000, 5000, 5000]);
+});
+
+test.each([false, true])(
+  'a quota lets a window of bytes through at once, with rolling at %s',
+  async (rolling) => {
+    const { bucket, clock } = single({ quota: 100_000, per: 'minute', rolling });
+    const progress = download(bucket);
+    for (const windows of [1, 2, 3]) {
+      await play(clock, 50, 1);
+      expect(progress.bytes).toBeLessThanOrEqual(windows * 100_000);
+      expect(progress.bytes).toBeGreaterThanOrEqual(windows * 99_000);
+      clock.advance(60_000);
+    }
+  },
+);
+
+test('a bucket smaller than one timer of its rate still gives all of it, in an allOf too', async () => {
+  const time = fakeTime();
+  const progress = download(allOf(new TokenBucket(100, 1e6), new TokenBucket(200, 2e6)));
+  await time.run(200, 1);
+  expectNear(progress.bytes, 200_000, 0.01);
+});
+
+test('a block for ever ends the stream with its error', async () => {
+  const { bucket } = single({ capacity: 1000, rate: 1000 });
+  const stream = throttle(bucket).end(Buffer.alloc(5000));
+  bucket.block(Infinity);
+  await expect(buffer(stream)).rejects.toMatchObject({ code: 'ERR_LIMIT_BLOCKED' });
 });
