@@ -5,15 +5,15 @@ import type { Party, Seat } from './queue.js';
 import { msToMake, napFor, SLICE_MS, waitAfter } from './stint.js';
 import type { Waiter } from './waiter.js';
 
-/** The longest wait and the greatest lateness among the queues that the party sits in. */
+/** The longest wait among the queues that the party sits in. It is late only once it is due in them all. */
 export function claimOf(party: Party, needs?: readonly number[]): Claim {
   let waitedMs = 0;
-  let lateMs = 0;
+  let lateMs = Infinity;
   for (const { isTaken, queue } of party.seats) {
     if (!isTaken) continue;
     const now = queue.stint.clock.now();
     waitedMs = Math.max(waitedMs, queue.stint.waitedMs(now));
-    lateMs = Math.max(lateMs, queue.stint.lateMs(now, queue.owner.roundTripMs));
+    lateMs = Math.min(lateMs, queue.stint.lateMs(now, queue.owner.roundTripMs));
   }
   return { waitedMs, lateMs, needs };
 }

@@ -84,7 +84,7 @@ class Program {
   }
 
   async change() {
-    const { limiter, host, now } = this.subject;
+    const { limiter, host, otherHost, now } = this.subject;
     const verb = this.oneOf(['pause', 'block', 'penalize', 'refund', 'reset', 'reconfigure']);
     if (verb === 'pause' || verb === 'block') {
       const ms = TICK_MS * (1 + this.below(8));
@@ -94,6 +94,11 @@ class Program {
       if (this.kind.isOwn || this.isQuota) return;
       this.rate = this.oneOf([50, 100, 200]);
       host.reconfigure({ rate: this.rate });
+      // Each instance brings its own limit to Redis, where a new rate starts with the key's next write.
+      if (this.kind.isRemote) {
+        otherHost.reconfigure({ rate: this.rate });
+        await limiter.penalize(0);
+      }
     } else {
       if (verb !== 'penalize') this.era++;
       if (verb === 'reset') this.stoppedUntil = 0;
