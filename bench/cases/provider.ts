@@ -77,6 +77,15 @@ const CLIENTS = {
   },
   'p-throttle, inside the concurrency limit': (send, windowMs) => fewAtOnce(throttled(send, windowMs)),
   'p-throttle, outside it': (send, windowMs) => throttled(fewAtOnce(send), windowMs),
+  // This shows how much of its result comes from letting light calls pass heavy ones.
+  'p-throttle, kept in order': (send, windowMs) => {
+    const turn = throttled(async () => new Response(), windowMs);
+    let last: Promise<unknown> = Promise.resolve();
+    return fewAtOnce((job) => {
+      last = last.then(() => turn(job));
+      return last.then(() => send(job));
+    });
+  },
   // A job's weight also counts against `maxConcurrent`, so the tokens need a limiter of their own.
   Bottleneck: (send, windowMs) => {
     const reservoir = (amount: number): Bottleneck.ConstructorOptions => ({

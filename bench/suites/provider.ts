@@ -35,4 +35,13 @@ for (const [title, workload] of Object.entries(WORKLOADS)) {
     },
   );
 }
+const [few, many] = [10_000, 100_000].map((calls) =>
+  isolate<number>(new URL('../cases/provider-aborts.js', import.meta.url), calls),
+);
+printTable(
+  'Aborting calls that wait for a place (ns a call)',
+  ['Ten lines of 10,000', 'One of 100,000'],
+  [[few, many]],
+);
+targets.push({ name: 'An abort among 100,000 calls, against 10,000', value: many / few, atMost: 2 });
 printTargets("A provider's quota: targets", targets);
