@@ -95,14 +95,22 @@ export interface Claim {
   readonly needs: readonly number[] | undefined;
 }
 
-export const PEEK: Attempt = { takes: false, blocks: false, claim: undefined, isBrief: false };
-export const PEEK_BRIEFLY: Attempt = { ...PEEK, isBrief: true };
+/** Gives all attempts one shape, which keeps the gates' code fast. */
+function attempt({ takes = false, blocks = false, isBrief = false, precedesTake = false }): Attempt {
+  return { takes, blocks, claim: undefined, isBrief, precedesTake };
+}
+
+export const PEEK: Attempt = attempt({});
+export const PEEK_BRIEFLY: Attempt = attempt({ isBrief: true });
+export const PEEK_AND_BLOCK: Attempt = attempt({ blocks: true });
+export const LOOK_BEFORE_TAKE: Attempt = attempt({ precedesTake: true });
 /** A `consume`. */
-export const TAKE: Attempt = { ...PEEK, takes: true, blocks: true };
+export const TAKE: Attempt = attempt({ takes: true, blocks: true });
 /** A `tryAcquire`. */
-export const TAKE_BRIEFLY: Attempt = { ...TAKE, isBrief: true };
+export const TAKE_BRIEFLY: Attempt = attempt({ takes: true, blocks: true, isBrief: true });
 /** A take whose refusal starts no block. */
-export const TAKE_GENTLY: Attempt = { ...PEEK, takes: true };
+export const TAKE_GENTLY: Attempt = attempt({ takes: true });
+export const TAKE_GENTLY_AND_BRIEFLY: Attempt = attempt({ takes: true, isBrief: true });
 
 /**
  * Why a gate refused, in the order in which the reasons are tested.

@@ -1,11 +1,15 @@
 // Charging several gates so that all pay or none does.
 import type { Attempt, Charge, Gate, RemoteStore, Verdict } from '../core/gate.js';
-import { FITS, PEEK, PEEK_BRIEFLY, TAKE_GENTLY } from '../core/gate.js';
+import {
+  FITS,
+  LOOK_BEFORE_TAKE,
+  PEEK,
+  PEEK_AND_BLOCK,
+  PEEK_BRIEFLY,
+  TAKE_GENTLY,
+  TAKE_GENTLY_AND_BRIEFLY,
+} from '../core/gate.js';
 import type { MaybeAsync } from '../core/maybe-async.js';
-
-const LOOK_BEFORE_TAKE: Attempt = { ...PEEK, precedesTake: true };
-const TAKE_GENTLY_AND_BRIEFLY: Attempt = { ...TAKE_GENTLY, isBrief: true };
-const PEEK_AND_BLOCK: Attempt = { takes: false, blocks: true, claim: undefined };
 
 export function allAllowed(verdicts: readonly Verdict[]): boolean {
   for (let index = 0; index < verdicts.length; index++) if (!verdicts[index].allowed) return false;

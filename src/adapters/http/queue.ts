@@ -1,5 +1,5 @@
 // `maxWaitMs`: letting a request wait for its tokens.
-import { type Attempt, type Charge, TAKE, TAKE_GENTLY, type Verdict } from '../../core/gate.js';
+import { type Charge, PEEK_AND_BLOCK, TAKE, TAKE_GENTLY, type Verdict } from '../../core/gate.js';
 import { after, type MaybeAsync } from '../../core/maybe-async.js';
 import { RateLimitError } from '../../core/rate-limit-error.js';
 import { allAllowed, allOrNone } from '../../waiting/all-or-none.js';
@@ -7,9 +7,6 @@ import { countOutcome } from '../../waiting/outcomes.js';
 import { decide } from '../../waiting/verbs.js';
 import { wait } from '../../waiting/wait.js';
 import type { Connection } from './framework.js';
-
-/** For a refusal that the queue has counted already. It starts `blockMs`, as any refusal of a request does. */
-const PEEK_AND_BLOCK: Attempt = { takes: false, blocks: true, claim: undefined };
 
 /** The queue may be full, or the deadline past, though the tokens have come. Each limit then reports that. */
 function asRefused(verdict: Verdict, { retryAfterMs }: RateLimitError): Verdict {
