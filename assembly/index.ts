@@ -18,7 +18,7 @@ export {
   isDirectorySound,
 } from './file/check';
 export { useOldLimit } from './file/convert';
-export { beginExport, exportEntries, exportLosses, exportSingle } from './file/export';
+export { beginExport, exportEntries, exportLosses, exportPausedLimits, exportSingle } from './file/export';
 export { importCounts, importEntries } from './file/import';
 export { useSource } from './file/source';
 export {

@@ -1,6 +1,8 @@
 // Every offset in shared memory. A memory is a page of globals, a heap for limiters, and an area for groups
 // and records. A table's memory also has a directory and the shared debts.
 
+// A file stores this layout. A change to it needs a new format: see docs/file-format.md.
+
 // Globals. Those written often have a cache line each.
 // The first word stays 0: the directory's 0 for no group then leads to the header of a group that is not ready.
 export const SECRET: usize = 8;
@@ -29,6 +31,7 @@ export const DEEPEST: usize = 264;
 export const FREE_NODES: usize = 320;
 /** How many nodes are in records that hold a block or a pause. */
 export const BLOCK_NODES: usize = 384;
+// A file keeps 16 bytes at `WALL_AT_ZERO`, which is in `file/contract.ts`.
 /** The list in `gate/paused-limits.ts`. A file keeps the last 16 bytes of the page for itself. */
 export const PAUSED_LIMITS: usize = 2048;
 export const MOST_PAUSED_LIMITS: u32 = 128;

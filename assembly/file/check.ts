@@ -40,6 +40,7 @@ import {
   epochOf,
   FROZEN,
   fingerprintAt,
+  freeSlots,
   liveSlots,
   READY,
   SPLITTING,
@@ -139,6 +140,12 @@ function isGroupSound(group: usize, header: u64): bool {
     strayBits |= (fingerprint as u32) ^ prefix;
     if (slotValue & FROZEN) return false;
     if (!isUsual(fingerprint, word, first, span) && word > VACANT && !isWordSound(fingerprint, word))
+      return false;
+  }
+  // The next key to take a free slot frees any record that it finds there.
+  for (let slots = freeSlots(header); slots; slots &= slots - 1) {
+    const slotValue = load<u64>(wordAt(group, ctz(slots)));
+    if ((slotValue as i64) > 0 && isRecord(decode(slotValue, load<u64>(fingerprintAt(group, ctz(slots))))))
       return false;
   }
   keys += popcnt(liveSlots(header));

@@ -24,7 +24,7 @@ import { isNode, Source } from './source';
 
 // The fields of an entry, each of 8 bytes.
 export const FINGERPRINT: usize = 0;
-/** The form of its limit with the flags `HAS_WARMUP` and `IN_DEBT`, or one of the two kinds below. */
+/** The form of its limit with the flags `HAS_WARMUP` and `IN_DEBT`, or one of the kinds below. */
 export const KIND: usize = 8;
 export const BLOCK_END: usize = 16;
 export const PAUSE_END: usize = 24;
@@ -40,6 +40,8 @@ export const FORM_VALUES: usize = 56;
 export const FLOOR_ENTRY: i32 = 64;
 /** A shared debt. `FINGERPRINT` is its index, and `SPENT` and `FULL_AT` are its two fields. */
 export const DEBT_ENTRY: i32 = 128;
+/** An own limit under which a key has been paused. `FINGERPRINT` is its identity. */
+export const PAUSED_LIMIT_ENTRY: i32 = 256;
 
 const MOST_ROLLING_ENTRIES = 51;
 export const LONGEST_ENTRY: usize = FORM_VALUES + MOST_ROLLING_ENTRIES * 16;

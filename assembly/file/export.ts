@@ -2,6 +2,7 @@
 // where a group could be, and so needs no directory. Other processes may be at work in the file meanwhile.
 import { Now } from '../call';
 import { CHUNK_BYTES, FIXED, LINE, SHARED_DEBT_BYTES } from '../contract';
+import { pausedLimit } from '../gate/paused-limits';
 import { DEBT, EVICTED_AT, FLOOR, HEADER, SLOTS, WORD } from '../layout';
 import {
   decode,
@@ -30,6 +31,7 @@ import {
   LENGTH,
   LONGEST_ENTRY,
   PAUSE_END,
+  PAUSED_LIMIT_ENTRY,
   readEntry,
   SPENT,
   spentOnLine,
@@ -172,6 +174,17 @@ export function exportEntries(): u32 {
     if (cursor < groupsEnd) exportGroup(Source.area + cursor * CHUNK_BYTES);
     else if (cursor < floorsEnd) exportFloor(cursor - groupsEnd);
     else exportSharedDebt(cursor - floorsEnd);
+  }
+  return (out - first) as u32;
+}
+
+/** As `exportEntries`, for the list of paused limits. The page of globals must be intact. */
+export function exportPausedLimits(): u32 {
+  const first = Source.workspace + ENTRIES;
+  out = first;
+  for (let index: u32 = 0; pausedLimit(index); index++) {
+    beginEntry(out, pausedLimit(index), PAUSED_LIMIT_ENTRY, 0, 0);
+    keepEntry();
   }
   return (out - first) as u32;
 }

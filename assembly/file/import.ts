@@ -3,6 +3,7 @@ import { FINE_SCALE } from '../bucket/arithmetic';
 import { madeAt } from '../bucket/line';
 import { Found, Limit, Now } from '../call';
 import { FIXED, GRANTED, LINE, RETRY, SHARED_DEBT_BYTES } from '../contract';
+import { notePausedLimit } from '../gate/paused-limits';
 import { saveWord } from '../gate/save';
 import {
   ALLOWED,
@@ -49,6 +50,7 @@ import {
   KIND,
   LENGTH,
   PAUSE_END,
+  PAUSED_LIMIT_ENTRY,
   SPENT,
 } from './entry';
 import { LIMITER, lengthOf } from './source';
@@ -145,6 +147,7 @@ export function importEntries(workspace: usize, bytes: u32, oldSharedDebtCount: 
     const kind = load<i32>(entry, KIND);
     if (kind === FLOOR_ENTRY) importFloor(entry);
     else if (kind === DEBT_ENTRY) importSharedDebt(entry, oldSharedDebtCount);
+    else if (kind === PAUSED_LIMIT_ENTRY) notePausedLimit(load<u64>(entry, FINGERPRINT));
     else importBucket(entry, workspace);
     entry = next;
   }

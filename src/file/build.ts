@@ -101,6 +101,7 @@ function copyState(old: MappedFile, { mapped, core }: Ready): number {
   for (let index = 0; old.kernel.pausedLimit(index) !== 0n; index++) {
     mapped.kernel.notePausedLimit(old.kernel.pausedLimit(index));
   }
+  if (old.areGlobalsIntact()) carry(old.kernel.exportPausedLimits());
   return old.kernel.exportLosses();
 }
 

@@ -11,7 +11,7 @@ import type { FileTime } from './file-time.js';
 import { BLOCK_BYTES, type Header, memoryBytes, writeHeader } from './header.js';
 import { mapFile, unmapFile } from './libc.js';
 import type { LockedFile } from './locked-file.js';
-import { fitsScale, givenRule } from './stored-rule.js';
+import { fitsScale, givenRule, sameShape } from './stored-rule.js';
 
 /** A file's one limiter is the first thing on its heap. */
 export const LIMITER: number = HEAP_START;
@@ -56,6 +56,11 @@ export class MappedFile {
     return Buffer.from(this.region.memory.buffer, this.workspace + offset, bytes);
   }
 
+  areGlobalsIntact(): boolean {
+    const [secret0, secret1] = this.header.secret.map(BigInt);
+    return this.kernel.areGlobalsIntact(secret0, secret1) === 1;
+  }
+
   isLimiterIntact(): boolean {
     return this.kernel.isLimiterIntact(kernelForm(givenRule(this.header)), this.header.warmupMs * 1e6) === 1;
   }
@@ -68,7 +73,8 @@ export class MappedFile {
     const { header } = this;
     if (this.kernel.copyStoredLimit(header.scale) >= header.limitVersion) {
       const rule = this.#useCopiedLimit();
-      if (fitsScale(rule, header.scale)) return { rule, isIntact: true };
+      if (sameShape(rule, givenRule(header)) && fitsScale(rule, header.scale))
+        return { rule, isIntact: true };
     }
     this.inWorkspace(COPIED_LIMIT, LIMIT_BYTES).write(header.limitCopy, 'base64');
     return { rule: this.#useCopiedLimit(), isIntact: false };
@@ -86,10 +92,7 @@ export class MappedFile {
    */
   isSound(): boolean {
     const { kernel, header } = this;
-    const [secret0, secret1] = header.secret.map(BigInt);
-    if (!(kernel.areGlobalsIntact(secret0, secret1) && this.isLimiterIntact() && kernel.areCellsIntact())) {
-      return false;
-    }
+    if (!(this.areGlobalsIntact() && this.isLimiterIntact() && kernel.areCellsIntact())) return false;
     if (this.file.isInUse()) return true;
     kernel.readLimit(this.time.clock.read());
     kernel.beginCheck();
