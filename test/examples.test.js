@@ -17,7 +17,7 @@ test('the demonstration keeps the bound for each kind of bucket', async () => {
     await runExample('demo'),
     /([\d,]+) decisions a second\n +([\d,]+) admitted, against a bound of ([\d,]+)/g,
   );
-  expect(runs).toHaveLength(3);
+  expect(runs).toHaveLength(5);
   for (const [, admitted, bound] of runs) {
     expect(admitted).toBeGreaterThan(0);
     expect(admitted).toBeLessThanOrEqual(bound);

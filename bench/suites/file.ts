@@ -5,6 +5,7 @@ import { KeyedTokenBucket, type KeyedTokenBucketOptions } from 'atomic-bucket';
 import { sharedFile } from 'atomic-bucket/file';
 import type { CallsInput, CallsResult } from '../cases/file-calls.js';
 import type { OpenInput, OpenResult } from '../cases/file-open.js';
+import type { WaitersInput, WaitersResult } from '../cases/file-waiters.js';
 import type { WriteBackResult } from '../cases/file-write-back.js';
 import { isolate } from '../lib/isolate.js';
 import { expectOutcome, type Outcome } from '../lib/limits.js';
@@ -146,4 +147,32 @@ function writeBack(): void {
   );
 }
 
-await runParts({ peer, threads, opening, 'write-back': writeBack });
+function waiters(): void {
+  const cases: [string, Omit<WaitersInput, 'path'>][] = [
+    ['100 a second, one caller in each', { rate: 100, callers: [1, 1, 1, 1] }],
+    ['10,000 a second, one caller in each', { rate: 10_000, callers: [1, 1, 1, 1] }],
+    ['1,000 a second, 500 callers in one and 5 in the others', { rate: 1000, callers: [500, 5, 5, 5] }],
+    [
+      '100 a second, 25 callers in each who give up after 200 ms',
+      { rate: 100, callers: [25, 25, 25, 25], abortMs: 200 },
+    ],
+  ];
+  const results = cases.map(([name, input]) => ({
+    name,
+    ...withPath((path) => isolate<WaitersResult>(caseFile('waiters'), { ...input, path })),
+  }));
+  printTable(
+    'Four processes wait for one bucket of capacity 1',
+    ['Case', 'Rate used (%)', 'Smallest share (%)', 'Largest share (%)'],
+    results.map(({ name, shareOfRate, shares }) => [
+      name,
+      ...[shareOfRate, Math.min(...shares), Math.max(...shares)].map((share) => share * 100),
+    ]),
+  );
+  printTargets(
+    'Waiters in processes: targets',
+    results.map(({ name, shareOfRate }) => ({ name, value: shareOfRate * 100, unit: '%', atLeast: 97 })),
+  );
+}
+
+await runParts({ peer, threads, waiters, opening, 'write-back': writeBack });
