@@ -1,6 +1,6 @@
 // Judging a cost under any form of limit, with blocks and turns. It follows a `find` and a reading of the clock.
 import { MILLISECOND, NEVER } from '../bucket/arithmetic';
-import { Bucket, Found, Limit, Now, SINGLE, Terms } from '../call';
+import { Bucket, Found, KEY_WITH_OWN_LIMIT, Limit, Now, SINGLE, Terms } from '../call';
 import {
   BLOCKED,
   CHUNK_BYTES,
@@ -26,13 +26,13 @@ import {
   TOO_DEEP,
   UNTIMED,
 } from '../contract';
-import { ALLOWED, CROWDED, FLOOR, REFUSED } from '../layout';
+import { ALLOWED, BLOCKS_END, CROWDED, FLOOR, REFUSED } from '../layout';
 import { limitStands, readLimit } from '../limit';
 import { count } from '../memory/cells';
-import { isWindow } from '../record/word';
+import { HAS_BLOCK, HAS_TURN, has, isRecord, isWindow } from '../record/word';
 import { hasHadSharedDebt, sharedDebtTime } from '../table/shared-debts';
 import { report, reportRest } from '../thread/scratch';
-import { fixedTicket, isInPresentWindow, timeOfWallReading } from '../window/fixed';
+import { fixedTicket, hasWindowEnded, isInPresentWindow, timeOfWallReading } from '../window/fixed';
 import { findKeyBlock } from './find-own';
 import { charge, isAtFloor, isTooDeep, scaleOf, stepsMadeIn, stepsOf, timeUntil } from './forms';
 import { chooseTerms, loadBucket, openBucket, Thread } from './load';
@@ -165,6 +165,12 @@ function decideInRolling(cost: f64, flags: u32): i32 {
   return decideAs(ROLLING, cost, flags);
 }
 
+/** Whether a block or a turn may have ended between the readings of the two clocks. */
+function mayHaveBeenHeld(): bool {
+  if (isRecord(Found.word) && has(Found.word, HAS_BLOCK | HAS_TURN)) return true;
+  return Found.place === KEY_WITH_OWN_LIMIT && atomic.load<i64>(BLOCKS_END) !== 0;
+}
+
 export function decide(cost: f64, flags: u32, time: i64): i32 {
   if (flags & UNTIMED) {
     if (!isWindow(Found.word)) return NEEDS_TIME;
@@ -174,6 +180,8 @@ export function decide(cost: f64, flags: u32, time: i64): i32 {
   // Without a reading, the time is that of an earlier call. A block that had ended by then is over.
   if (flags & UNTIMED && Found.keyBlockEnd > Now.time) return NEEDS_TIME;
   const form = chooseTerms();
+  // A take must not be charged to a window that ended while the key was still refused.
+  if (!(flags & UNTIMED) && form === FIXED && mayHaveBeenHeld() && hasWindowEnded()) return RETRY;
   let answer: i32;
   if (form === FIXED) answer = decideInFixed(cost, flags);
   else if (form === OWN_BUCKET) answer = decideInOwnBucket(cost, flags);

@@ -83,6 +83,11 @@ export function timeOfWallReading(): i64 {
   return Now.time - ((max(wallClock() - wall, 0) * 1e6) as i64);
 }
 
+/** Whether the wall clock has left the window that was given to `useWindow`. */
+export function hasWindowEnded(): bool {
+  return wallClock() >= presentEnd;
+}
+
 /** Whether the monotonic time `from` may be in this window. `time` is `timeOfWallReading()`. @inline */
 export function isInPresentWindow(from: i64, time: i64): bool {
   return ((time - from) as f64) / 1e6 <= wall - presentStart + 1;
