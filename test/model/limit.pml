@@ -1,27 +1,27 @@
 /*
- * One bucket, and a limit that changes under it: assembly/bucket.ts and limit.ts.
+ * One bucket, and a limit that changes under it: assembly/bucket/take.ts and limit.ts.
  * Each NO_... switch takes one guard out. Threads may stop for ever at any step, as in table.pml.
  */
 #define CAPACITY 2
 #define ORIGIN 8
 #define TICKS 2
-#define RECORDS 4
+#define COPIES 4
 #define MAX(a, b) ((a) > (b) -> (a) : (b))
 #define LINE_AT(time, start, base, slope) ((base) + MAX((time) - (start), 0) * (slope))
 
-/* A head, from its low bit: pending, record, version. */
+/* A head, from its low bit: pending, copy, version. */
 #define PENDING 1
-#define RECORD_OF(head) ((head) >> 1 & 3)
+#define COPY_OF(head) ((head) >> 1 & 3)
 #ifdef NO_HEAD_VERSION
-#define SUCCESSOR(head, record) ((record) << 1)
+#define SUCCESSOR(head, copy) ((copy) << 1)
 #else
-#define SUCCESSOR(head, record) (((head) >> 3) + 1 << 3 | (record) << 1)
+#define SUCCESSOR(head, copy) (((head) >> 3) + 1 << 3 | (copy) << 1)
 #endif
 
 /* Shared memory. The bucket starts full, at two steps a tick. */
 byte now, head, word = ORIGIN - CAPACITY;
-byte starts[RECORDS], bases[RECORDS] = ORIGIN, slopes[RECORDS] = 2, nextSlopes[RECORDS] = 2;
-byte freeRecords = 14;
+byte starts[COPIES], bases[COPIES] = ORIGIN, slopes[COPIES] = 2, nextSlopes[COPIES] = 2;
+byte freeCopies = 14;
 
 /* For the checks alone. */
 byte running;
@@ -35,24 +35,24 @@ bool wasEmpty;
 hidden byte lineNeverFalls, deniedTruly, withinBound;
 #define CHECK(name, condition) atomic { name = (condition); assert(name) }
 #define REQUIRE(condition, otherwise) if :: (condition) :: else -> goto otherwise fi
-#define CURRENT(field) field[RECORD_OF(head)]
+#define CURRENT(field) field[COPY_OF(head)]
 #define LINE_NOW LINE_AT(now, CURRENT(starts), CURRENT(bases), CURRENT(slopes))
 
 inline readClock() {
   atomic { time = now; usedBefore = highest }
 }
 
-/* limit.ts draft, with heap.ts takeRecord as one step */
+/* limit.ts draft, with allocateLimit as one step */
 inline draft() {
   atomic {
-    record = (freeRecords & 1 -> 0 : (freeRecords & 2 -> 1 : (freeRecords & 4 -> 2 : 3)));
-    freeRecords = freeRecords & ~(1 << record)
+    copy = (freeCopies & 1 -> 0 : (freeCopies & 2 -> 1 : (freeCopies & 4 -> 2 : 3)));
+    freeCopies = freeCopies & ~(1 << copy)
   };
   atomic {
-    starts[record] = starts[RECORD_OF(seen)];
-    bases[record] = bases[RECORD_OF(seen)];
-    slopes[record] = slopes[RECORD_OF(seen)];
-    nextSlopes[record] = nextSlopes[RECORD_OF(seen)]
+    starts[copy] = starts[COPY_OF(seen)];
+    bases[copy] = bases[COPY_OF(seen)];
+    slopes[copy] = slopes[COPY_OF(seen)];
+    nextSlopes[copy] = nextSlopes[COPY_OF(seen)]
   }
 }
 
@@ -60,18 +60,18 @@ inline draft() {
 inline publish(pending) {
   atomic {
     won = (head == seen);
-    head = (won -> SUCCESSOR(seen, record) | pending : head);
+    head = (won -> SUCCESSOR(seen, copy) | pending : head);
     surely = (head & PENDING -> surely : LINE_NOW)
   };
-  freeRecords = freeRecords | 1 << (won -> RECORD_OF(seen) : record);
-  record = 0
+  freeCopies = freeCopies | 1 << (won -> COPY_OF(seen) : copy);
+  copy = 0
 }
 
 /* The end of limit.ts startPendingLimit */
 inline startLine() {
-  starts[record] = MAX(start, time);
-  bases[record] = made;
-  slopes[record] = nextSlopes[record];
+  starts[copy] = MAX(start, time);
+  bases[copy] = made;
+  slopes[copy] = nextSlopes[copy];
   publish(0)
 }
 
@@ -81,9 +81,9 @@ inline readLimit() {
   readClock();
 #endif
   seen = head;
-  start = starts[RECORD_OF(seen)];
-  made = bases[RECORD_OF(seen)];
-  slope = slopes[RECORD_OF(seen)];
+  start = starts[COPY_OF(seen)];
+  made = bases[COPY_OF(seen)];
+  slope = slopes[COPY_OF(seen)];
 #ifdef NO_HEAD_AFTER_CLOCK
   REQUIRE(head == seen, again);
 #endif
@@ -109,9 +109,9 @@ inline forgetAttempt() {
   atomic { time = 0; usedBefore = 0; seen = 0; start = 0; made = 0; won = false }
 }
 
-/* bucket.ts takeNow, in the facade's retry loop */
+/* bucket/take.ts takeNow and takeAgain, in the facade's retry loop */
 proctype take() {
-  byte time, usedBefore, seen, start, made, slope, record, found, after;
+  byte time, usedBefore, seen, start, made, slope, copy, found, after;
   bool won, raced;
 
 again:
@@ -145,9 +145,9 @@ again:
   atomic { forgetAttempt(); found = 0; after = 0; raced = false; running-- }
 }
 
-/* src/limiters/core.ts reconfigure: halves the rate, then reads the limit again to start the change. */
+/* src/memory/core.ts reconfigure: halves the rate, then reads the limit again to start the change. */
 proctype reconfigure() {
-  byte time, usedBefore, seen, start, made, slope, record, found;
+  byte time, usedBefore, seen, start, made, slope, copy, found;
   bool won, published;
 
 again:
@@ -156,7 +156,7 @@ again:
   if
   :: !published ->
     draft();
-    nextSlopes[record] = 1;
+    nextSlopes[copy] = 1;
 #ifdef NO_PENDING
     startLine();
 #else

@@ -24,7 +24,7 @@
 #define MAX_DEPTH 1
 #define GROUPS 2
 #define EAGER_DEPTH 1
-#define SCENARIO store(0, 1, 1); store(1, 3, 1); start(TAKE, 2, 2); start(TAKE, 3, 0); start(PROBE, 1, 0)
+#define SCENARIO store(0, 1, 1); store(1, 3, 1); start(TAKE, 2, 2); start(TAKE, 3, 0); start(PEEK, 1, 0)
 
 #elif defined(LAST_GROUP)
 /* One thread gets the last group and splits; the other finds none left and evicts. */

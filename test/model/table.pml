@@ -1,7 +1,8 @@
 /*
  * The key table of assembly/table/, with two slots a group. Each NO_... switch takes one guard out.
+ * Every word is a step on the table's line. Records are left to the scheduler in test/kernel/.
  *
- * A step makes at most one access to shared memory; `raise` and `allocateGroup` count as one.
+ * A step makes at most one access to shared memory; `raise` and `allocateChunk` count as one.
  * A thread may stop for ever at any step: the search is not fair, and the checks hold in every state.
  * Locals are zeroed once they are dead, only to keep the search small.
  */
@@ -30,7 +31,7 @@
 
 /* group.ts: words. A key, from 1 to 7, is its own fingerprint. */
 #define FROZEN 128
-#define FIRST_REAL_STEP 8
+#define VACANT 8
 #ifdef NO_SALT
 #define SALT(key) 16
 #else
@@ -39,14 +40,14 @@
 #define ENCODE(step, key) ((step) + SALT(key) & ~FROZEN)
 #define DECODE(word, key) ((word) - SALT(key) & (FROZEN - 1))
 
-/* bucket.ts: every take costs one step, and the clock makes one step a tick. */
+/* bucket/take.ts: every take costs one step, and the clock makes one step a tick. */
 #define ORIGIN 12
 #define LEVEL(step, time) MAX(step, (time) - CAPACITY)
 #define IS_FULL(step) ((step) <= made - CAPACITY)
 
 #define TAKE 0
 #define TAKE_IN_BATCH 1
-#define PROBE 2
+#define PEEK 2
 
 /* Shared memory. Group 0 is the null address. */
 byte directory[4];
@@ -75,8 +76,8 @@ hidden byte withinBound, deniedTruly, debtShown, debtKept, debtExact, storedOnce
 /* group.ts retire */
 #define RETIRE(slots) REPLACE(header[group], seen, seen & ~(slots))
 
-/* directory.ts allocateGroup */
-inline allocateGroup() {
+/* memory/area.ts allocateChunk */
+inline allocateChunk() {
   atomic { spare = (groupsUsed < GROUPS -> groupsUsed + 1 : 0); groupsUsed = MAX(groupsUsed, spare) }
 }
 
@@ -88,7 +89,7 @@ inline beginSplit() {
     prefix = key & (NEXT_BIT(seen) - 1) | NEXT_BIT(seen);
     won = (directory[prefix] != 0);
     if
-    :: !won && !spare -> allocateGroup()
+    :: !won && !spare -> allocateChunk()
     :: else
     fi;
     if
@@ -211,15 +212,17 @@ inline find() {
 #endif
     if
     :: found & FROZEN -> RETIRE(1 << address % SLOTS); goto again
-    :: !(found & FROZEN) && DECODE(found, key) < FIRST_REAL_STEP -> emptyAt = floor[group]; seen = 0
+    :: !(found & FROZEN) && DECODE(found, key) < VACANT -> emptyAt = floor[group]; seen = 0
     :: else -> emptyAt = DECODE(found, key); seen = 0
     fi
   :: else
   fi
 }
 
-/* The eviction in room.ts makeRoom */
+/* survey.ts evict */
 inline evict() {
+  REQUIRE(words[victim] == victimWord, again);
+  REQUIRE(SAME_KEYS, again);
 #ifdef NO_FLOOR_FIRST
   SWAP(words[victim], victimWord, victimWord | FROZEN);
   atomic { crowded = true; floor[group] = MAX(floor[group], leastDebt) };
@@ -234,10 +237,10 @@ inline evict() {
 #ifdef NO_SPARING_TAGS
 #define MAY_GO (!(word & FROZEN))
 #else
-#define MAY_GO (!(word & FROZEN) && step >= FIRST_REAL_STEP)
+#define MAY_GO (!(word & FROZEN) && step >= VACANT)
 #endif
 
-/* room.ts makeRoom. `chosen` is the slots that are frozen. */
+/* room.ts makeRoom, with survey.ts survey. `chosen` is the slots that are frozen. */
 inline makeRoom() {
 #if EAGER_DEPTH > 0
   if
@@ -253,10 +256,10 @@ inline makeRoom() {
   :: slots ->
     word = words[AT(group, FIRST(slots))];
     step = DECODE(word, prints[AT(group, FIRST(slots))]);
+    REQUIRE(SAME_KEYS, again);
     if
     :: word & FROZEN -> chosen = chosen | 1 << FIRST(slots)
     :: MAY_GO && mayForget && IS_FULL(step) ->
-      REQUIRE(SAME_KEYS, again);
       SWAP(words[AT(group, FIRST(slots))], word, word | FROZEN);
       REQUIRE(won, again);
       chosen = chosen | 1 << FIRST(slots)
@@ -270,14 +273,13 @@ inline makeRoom() {
   if
   :: chosen
   :: else ->
-    REQUIRE(SAME_KEYS, again);
     beginSplit();
     REQUIRE(!won, again);
     if
     :: victim -> evict()
     :: else ->
-      /* insert.ts: other threads hold every slot, so the floor keeps the debt and the call is denied. */
-      atomic { crowded = true; floor[group] = MAX(floor[group], LEVEL(emptyAt, made) + 1) };
+      /* Other threads hold every slot, so the answer is NO_ROOM. */
+      crowded = true;
       goto done
     fi
   fi;
@@ -296,7 +298,7 @@ inline makeRoom() {
 /* insert.ts fill */
 inline fill() {
   /* A livelock of inserts is no cycle, because versions rise. No scenario needs this many. */
-  CHECK(insertsEnd, epoch / NEXT_VERSION < FIRST_REAL_STEP);
+  CHECK(insertsEnd, epoch / NEXT_VERSION < VACANT);
 #ifdef NO_TAG
   found = ENCODE(LEVEL(emptyAt, made), key);
 #else
@@ -354,10 +356,10 @@ inline readClock() {
 #ifdef NO_BATCH_TAG_CHECK
 #define IS_STORED address
 #else
-#define IS_STORED (address && DECODE(found, key) >= FIRST_REAL_STEP)
+#define IS_STORED (address && DECODE(found, key) >= VACANT)
 #endif
 
-/* bucket.ts takeNow or probeTokens, in the retry loop: on `key`, then on `nextKey` unless it is 0. */
+/* bucket/take.ts takeNow, or a peek through gate/decide.ts, in the retry loop: on `key`, then on `nextKey` unless it is 0. */
 proctype thread(byte verb; byte key; byte nextKey) {
   byte group, address, found, emptyAt, made, spare, debtAtStart;
   byte prefix, half, slots, chosen, print, word, step, leastDebt, victim, victimWord;
@@ -367,13 +369,13 @@ proctype thread(byte verb; byte key; byte nextKey) {
 again:
   forgetAttempt();
   if
-  :: verb == PROBE -> debtAtStart = ideal[key]
+  :: verb == PEEK -> debtAtStart = ideal[key]
   :: verb == TAKE_IN_BATCH -> readClock()
   :: else
   fi;
   find();
 
-  /* batch.ts takeRun: its time is older than the word. What it does not admit goes to a single call. */
+  /* bucket/batch.ts takeRun: its time is older than the word. What it does not admit goes to a single call. */
   if
   :: verb == TAKE_IN_BATCH ->
     verb = TAKE;
@@ -382,17 +384,17 @@ again:
   fi;
 
   if
-  :: verb == PROBE || emptyAt >= made ->
-    /* bucket.ts leaveAsFound */
+  :: verb == PEEK || emptyAt >= made ->
+    /* find.ts confirmAbsence */
 #ifndef NO_ABSENCE_CHECK
     REQUIRE(address || SAME_KEYS, again);
 #endif
     if
-    :: verb == PROBE -> CHECK(debtShown, LEVEL(emptyAt, made) >= debtAtStart)
+    :: verb == PEEK -> CHECK(debtShown, LEVEL(emptyAt, made) >= debtAtStart)
     :: else -> CHECK(deniedTruly, isShort || crowded)
     fi
   :: else ->
-    /* insert.ts swapKey */
+    /* insert.ts insert and swapSlot */
     isShort = false;
     if
     :: address
@@ -456,7 +458,7 @@ inline audit() {
       :: else
       fi
     };
-    held = LEVEL((held < FIRST_REAL_STEP -> floor[home] : held), now);
+    held = LEVEL((held < VACANT -> floor[home] : held), now);
     CHECK(storedOnce, copies <= 1);
     CHECK(debtKept, held >= ideal[each]);
     CHECK(debtExact, crowded || held == LEVEL(ideal[each], now))
