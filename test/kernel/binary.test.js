@@ -46,15 +46,27 @@ test.each([
   expect(hash).toBe(Buffer.from(expected, 'hex').readBigInt64LE() & ~(1n << 31n));
 });
 
-const MAKE = "new (require('atomic-bucket').KeyedTokenBucket)({ capacity: 1, rate: 1, maxKeys: 6e7 })";
+const MAKE =
+  "new (require('atomic-bucket').KeyedTokenBucket)({ capacity: 1, rate: 1, per: 'day', maxKeys: 6e7 })";
 
 test('without WebAssembly the error names the cause', async () => {
   await expect(runNode(['--jitless', '-e', MAKE])).rejects.toThrow(/needs WebAssembly.*--jitless/);
 });
 
+test.runIf(process.arch === 'x64')('without SSE4.1 the error names the cause', async () => {
+  await expect(runNode(['--no-enable-sse4-1', '-e', MAKE])).rejects.toThrow(/needs a processor with SSE4\.1/);
+});
+
 test.runIf(process.platform === 'linux')('out of address space, the error names the way out', async () => {
-  const limited = (flag) =>
-    run('sh', ['-c', `ulimit -v 3000000; exec "$0" ${flag} -e "${MAKE}"`, process.execPath]);
-  await expect(limited('')).rejects.toThrow(/Under "ulimit -v", run Node with --disable-wasm-trap-handler/);
-  await expect(limited('--disable-wasm-trap-handler')).rejects.toThrow(/A lower maxKeys than 60000000/);
+  const limited = (flag, script) =>
+    run('sh', ['-c', `ulimit -v 3000000; exec "$0" ${flag} -e "${script}"`, process.execPath]);
+  await expect(limited('', MAKE)).rejects.toThrow(
+    /Under "ulimit -v", run Node with --disable-wasm-trap-handler/,
+  );
+
+  // A large table starts in a small memory. Sharing it asks for the rest.
+  const use = `const table = ${MAKE}; table.share(); console.log(table.tryAcquire('a'), table.tryAcquire('a'))`;
+  const { stdout, stderr } = await limited('--disable-wasm-trap-handler', use);
+  expect(stdout).toBe('true false\n');
+  expect(stderr).toMatch(/refused a table its full memory.*A lower maxKeys than 60000000/);
 });
