@@ -1,0 +1,68 @@
+// Blocks and pauses, which hold under all the limits of a key.
+import {
+  block,
+  bucket,
+  fillGroup,
+  fixed,
+  fixedOne,
+  key,
+  one,
+  ownOne,
+  ownTwo,
+  pause,
+  peek,
+  single,
+  take,
+  three,
+  two,
+} from './calls.js';
+
+export const BLOCKS = {
+  'a block is extended while a call under an own limit looks for it': {
+    limit: bucket(1),
+    groups: 1,
+    before: [take(ownOne), take(ownTwo), block(one, 1)],
+    threads: [[take(ownOne)], [block(one, 3), take(ownTwo), take(ownTwo)]],
+    ticks: 1,
+    watch: [ownOne],
+    guards: ['NO_BLOCK_AFTER_CLOCK', 'NO_BLOCK_RECHECK'],
+  },
+  'two threads block a key, and one pauses its own limit': {
+    limit: bucket(1),
+    groups: 1,
+    threads: [
+      [block(one, 2), pause(ownOne, 2)],
+      [block(one, 2), take(ownOne)],
+    ],
+    watch: [ownOne],
+    ticksAfter: 3,
+    seeds: 7_000,
+    guards: ['NO_BLOCKS_END_FIRST'],
+  },
+  'a block ends with its fixed window': {
+    limit: fixed(2, 1),
+    before: [block(single, 1)],
+    threads: [[take(single)], [take(single)]],
+    ticks: 1,
+    watch: [single],
+    guards: ['NO_WINDOW_RECHECK'],
+  },
+  'a block moves in a split': {
+    limit: bucket(1),
+    groups: 2,
+    before: [take(one), take(fixedOne), block(one, 5), ...fillGroup(2, (gate) => take(key(gate.key * 2)))],
+    threads: [[take(two)], [peek(fixedOne, 1)]],
+    watch: [fixedOne],
+    guards: ['NO_BLOCK_ABSENCE_CHECK'],
+  },
+  'a flood meets a block': {
+    limit: bucket(1),
+    groups: 1,
+    before: [take(one), ...fillGroup(1)],
+    threads: [[block(one, 5)], [take(two), take(three)]],
+    ticks: 1,
+    watch: [one],
+    ticksAfter: 1,
+    guards: ['NO_SPARING_BLOCKS'],
+  },
+};
