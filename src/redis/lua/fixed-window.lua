@@ -4,8 +4,9 @@ local records = require('record')
 local now, pack, read = require('batch').now, struct.pack, struct.unpack
 local min, max = math.min, math.max
 
--- The letter f, then the exponent, the window's end, spent and carry.
-local LAYOUT = '<c1Bddd'
+-- The exponent, the window's end, spent and carry. A record with only this entry is 44 bytes, which is the
+-- most that Redis keeps in one allocation.
+local LAYOUT = '<Bddd'
 -- An entry outlasts its window by up to a minute, in case the clock steps back into it.
 local GRACE = 60e6
 -- A run of calendar windows is never longer than a run of average ones by this much.
@@ -51,7 +52,7 @@ function fixed.load(gate)
     fixed.fill(gate)
     return true
   end
-  local _, exponent, ends, spent, carry = read(LAYOUT, body)
+  local exponent, ends, spent, carry = read(LAYOUT, body)
   if exponent ~= gate.exponent then
     spent, carry = quota.convert(gate, spent, exponent), quota.convert(gate, carry, exponent)
   end
@@ -81,7 +82,7 @@ function fixed.save(gate)
   elseif gate.spent == 0 then
     ends = now
   end
-  records.put(gate.record, gate.id, pack(LAYOUT, 'f', gate.exponent, gate.ends, gate.spent, gate.carry), ends)
+  records.put(gate.record, gate.id, pack(LAYOUT, gate.exponent, gate.ends, gate.spent, gate.carry), ends)
 end
 
 function fixed.take(gate, cost)

@@ -5,7 +5,7 @@ local records = require('record')
 local version_1 = require('version-1')
 local now = batch.now
 
--- The letter b, then the exponent, steps, fraction, stamp, slope, capacity and excess.
+-- The letter b, which starts no other entry, then the exponent, steps, fraction, stamp, slope, capacity and excess.
 -- The excess is what was spent beyond a capacity that has since been lowered.
 local LAYOUT = '<c1Bdddddd'
 

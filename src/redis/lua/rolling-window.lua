@@ -8,8 +8,8 @@ local now, pack, read = require('batch').now, struct.pack, struct.unpack
 local min, max = math.min, math.max
 
 local SLICES = 50
--- The letter r, the exponent and the sum of the slices. The log follows.
-local HEADER = '<c1Bd'
+-- The exponent and the sum of the slices. The log follows.
+local HEADER = '<Bd'
 local SLICE, SLICE_SIZE = '<dd', 16
 
 local rolling = { available = quota.available }
@@ -46,7 +46,7 @@ function rolling.load(gate)
     rolling.fill(gate)
     return true
   end
-  local _, exponent, spent, at = read(HEADER, body)
+  local exponent, spent, at = read(HEADER, body)
   while at <= #body do
     local returns_at, steps = read(SLICE, body, at)
     if returns_at > now then
@@ -64,7 +64,7 @@ function rolling.load(gate)
 end
 
 function rolling.save(gate)
-  local body = pack(HEADER, 'r', gate.exponent, gate.spent) .. gate.log
+  local body = pack(HEADER, gate.exponent, gate.spent) .. gate.log
   records.put(gate.record, gate.id, body, gate.log == '' and now or newest(gate))
 end
 
