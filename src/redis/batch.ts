@@ -3,7 +3,8 @@ import { unreadableValue } from './faults.js';
 import { BucketScale, TableBucketScale } from './forms.js';
 import { UNREADABLE } from './generated/script.js';
 import { Names } from './names.js';
-import { type Call, FIRST_READING, type Part, type Reading, type Reply, readingAt } from './protocol.js';
+import type { Call, Part } from './protocol.js';
+import { FIRST_READING, type Reading, type Reply, readingAt } from './reading.js';
 import type { Moment } from './scale.js';
 
 /** A call may have many keys, and a script can hand only so many to one command. */

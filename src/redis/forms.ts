@@ -4,8 +4,8 @@ import { identityOf, type Rule } from '../core/limit.js';
 import { stepsPerToken } from '../core/steps.js';
 import { FRACTION_UNITS, TABLE_BUCKET_ID } from './generated/script.js';
 import { entryId } from './names.js';
-import { microseconds, type Reading } from './protocol.js';
-import { type Moment, Scale } from './scale.js';
+import type { Reading } from './reading.js';
+import { type Moment, microseconds, Scale } from './scale.js';
 
 /** Quotas and own limits count in millionths of a token, unless that is more steps than a double holds exactly. */
 function fineSteps({ capacity }: Rule): number {

@@ -10,7 +10,7 @@ import { type OwnLimit, RedisGate, type RedisHost } from './gate.js';
 import { Leases } from './leases.js';
 import { Link } from './link.js';
 import type { Settings } from './options.js';
-import type { Reading } from './protocol.js';
+import type { Reading } from './reading.js';
 import type { Scale } from './scale.js';
 import { partOf, RedisStore } from './store.js';
 

@@ -1,6 +1,6 @@
 import type { Attempt } from '../core/gate.js';
 import { ALLOWED, BLOCKED, SHORT } from './generated/script.js';
-import type { Reading } from './protocol.js';
+import type { Reading } from './reading.js';
 import type { Scale } from './scale.js';
 
 /** A call that waits for a lot. `undefined` sends it straight to Redis. */

@@ -5,7 +5,7 @@ import type { FallibleStore, RedisGate } from './gate.js';
 import { ALLOWED, SHORT } from './generated/script.js';
 import { type Customer, Lease } from './lease.js';
 import type { LeaseOptions } from './options.js';
-import type { Reading } from './protocol.js';
+import type { Reading } from './reading.js';
 import { partOf, type RedisStore } from './store.js';
 import { RedisVerdict, type Undo } from './verdict.js';
 

@@ -7,7 +7,8 @@ import { WROTE } from './generated/script.js';
 import { Health } from './health.js';
 import { Names } from './names.js';
 import type { Settings } from './options.js';
-import type { Call, Part, Reply } from './protocol.js';
+import type { Call, Part } from './protocol.js';
+import type { Reply } from './reading.js';
 import { Reporter } from './reporter.js';
 import { Sender } from './sender.js';
 

@@ -2,7 +2,7 @@ import { TURN_GRACE_MS } from '../core/gate.js';
 import { perSecond, type Rule } from '../core/limit.js';
 import type { Decision } from '../core/types.js';
 import { ALLOWED, MOST_DEBT } from './generated/script.js';
-import { microseconds, type Reading } from './protocol.js';
+import type { Reading } from './reading.js';
 
 /** When a batch is written. */
 export interface Moment {
@@ -95,4 +95,9 @@ export abstract class Scale {
 /** The time until the instance that has the turn will look again. */
 export function turnMsOf({ turnUs }: Reading): number {
   return Math.max(turnUs / 1000 - TURN_GRACE_MS, 0);
+}
+
+/** A span in ms as the script reads it. JSON has no Infinity, but its parser reads too large a number as that. */
+export function microseconds(ms: number): string {
+  return ms === Infinity ? '1e999' : `${Math.ceil(ms * 1000)}`;
 }

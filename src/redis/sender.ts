@@ -4,7 +4,7 @@ import type { Connection } from './client.js';
 import { explain, replyCode, senselessReply } from './faults.js';
 import { LATE, REPEATED } from './generated/script.js';
 import type { Names } from './names.js';
-import type { Reply } from './protocol.js';
+import type { Reply } from './reading.js';
 import { Watchdog } from './watchdog.js';
 
 /** How long past its timeout a batch that ran is remembered, in case this process was blocked meanwhile. */

@@ -12,7 +12,9 @@ import { allAllowed, undoAll } from '../waiting/all-or-none.js';
 import type { FallibleStore, RedisGate } from './gate.js';
 import { ALLOWED, NEVER } from './generated/script.js';
 import { type Link, SEVERAL_SLOTS } from './link.js';
-import { microseconds, type Part, type Reading, type Verb } from './protocol.js';
+import type { Part, Verb } from './protocol.js';
+import type { Reading } from './reading.js';
+import { microseconds } from './scale.js';
 import { RedisVerdict, type Undo } from './verdict.js';
 
 type Outcome = Verdict[] | Error;

@@ -1,7 +1,8 @@
 import type { Reason, Verdict } from '../core/gate.js';
 import type { Decision } from '../core/types.js';
 import { BLOCKED, NEVER, SHORT, TURN } from './generated/script.js';
-import type { Part, Reading } from './protocol.js';
+import type { Part } from './protocol.js';
+import type { Reading } from './reading.js';
 import { turnMsOf } from './scale.js';
 
 const REASONS: Record<number, Reason> = {
