@@ -98,6 +98,7 @@ const HONO_APP = `
   import { rateLimit } from 'atomic-bucket/hono';
   import { Hono } from 'hono';
   const app = new Hono().use(rateLimit({ quota: 2, per: 'minute', rolling: true }));
+  app.get('/text', () => new Response('text'));
   app.get('/', (c) => Response.json({ remaining: c.get('rateLimit').remaining }));`;
 
 /** Runs a runtime's recipe and a Hono app with the default key. Both listen on loopback only. */
@@ -106,9 +107,16 @@ async function checkRuntime(name, command, serveHono) {
     'web.ts': recipe(name).replace('port:', `hostname: '${HOST}', port:`),
     'hono.js': HONO_APP + serveHono,
   };
+  files['text.ts'] = files['web.ts'].replace(/Response\.json\(.*\),/, "new Response('text'),");
   const folder = project(name, ['hono'], files);
-  for (const file of Object.keys(files)) {
+  for (const file of ['web.ts', 'hono.js']) {
     await withServer(folder, [...command, file], (url) => expectTwoAdmitted([url]));
+  }
+  // A runtime may work out the content type only as it sends the reply.
+  for (const file of ['text.ts', 'hono.js']) {
+    await withServer(folder, [...command, file], async (url) => {
+      assert.match((await fetch(`${url}/text`)).headers.get('content-type'), /^text\/plain/);
+    });
   }
   return run(folder, command[0], '--version').split('\n')[0];
 }

@@ -8,7 +8,7 @@ import type { ServerCase } from './http-server.js';
 const SERVER = new URL('http-server.js', import.meta.url);
 const CONNECTIONS = 32;
 /** A burst is short, so that a slow spell of the machine falls on all the servers of a round alike. */
-const BURST = 1000;
+const BURST = { Express: 1000, Fastify: 3000, Hono: 2000, Koa: 2000, 'node:http': 2000 };
 const WARM_UP_BURSTS = 12;
 /** Two processes of one server differ by as much as a limiter costs, so no process serves many rounds. */
 const ROUNDS_A_PROCESS = 12;
@@ -23,6 +23,7 @@ class LoadedServer {
   readonly #child: ChildProcess;
   readonly #requests: Buffer[];
   readonly #status: string;
+  readonly #burstSize: number;
   #sockets: Socket[] = [];
   #sent = 0;
 
@@ -35,6 +36,7 @@ class LoadedServer {
     this.#requests = headers.map((header) =>
       Buffer.from(`GET / HTTP/1.1\r\nHost: localhost\r\n${header}\r\n`),
     );
+    this.#burstSize = BURST[contender.framework];
     this.#status = contender.refusing ? '429' : '200';
   }
 
@@ -48,7 +50,7 @@ class LoadedServer {
   async sample(): Promise<number> {
     const before = await this.#cpuTime();
     await this.#burst(true);
-    return ((await this.#cpuTime()) - before) / BURST;
+    return ((await this.#cpuTime()) - before) / this.#burstSize;
   }
 
   close(): void {
@@ -63,8 +65,8 @@ class LoadedServer {
 
   /** Each connection has one request in flight. A reply is small enough to arrive in one piece. */
   #burst(checksStatus: boolean): Promise<void> {
-    const last = this.#sent + BURST;
-    let unanswered = BURST;
+    const last = this.#sent + this.#burstSize;
+    let unanswered = this.#burstSize;
     return new Promise((resolve, reject) => {
       for (const socket of this.#sockets) {
         const sendNext = (): void => {

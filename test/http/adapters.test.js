@@ -189,6 +189,19 @@ describe('Hono', () => {
     expect(replies[3].headers.has('retry-after')).toBe(true);
   });
 
+  test('under app.request(), the headers of stacked limiters reach any kind of response', async () => {
+    const empty = new Response(null, { status: 204 });
+    const app = new Hono().use(forHono({ ...slow(9), key: 1 }), forHono({ ...slow(6), key: 1 }));
+    app.get('/shared', () => empty).get('/moved', () => Response.redirect('http://localhost/'));
+    app.get('/broken', () => Promise.reject(new Error('broken'))).onError((_, c) => c.body(null, 500));
+    const seen = [];
+    for (const path of ['/shared', '/shared', '/moved', '/broken']) {
+      const { status, headers } = await app.request(path);
+      seen.push([status, ...Object.values(fields(headers.get('ratelimit'))).map(({ r }) => r)].join(' '));
+    }
+    expect(seen).toEqual(['204 8 5', '204 7 4', '302 6 3', '500 5 2']);
+  });
+
   test('under app.request(), a limiter that skips does not repeat the refund of another', async () => {
     const limiter = new TokenBucket({ ...slow(5), initialTokens: 2 });
     const refunding = (skip) => forHono({ limiter, skip, refundWhen: () => true });

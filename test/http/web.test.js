@@ -34,11 +34,11 @@ test.each([
   expect([response.status, await response.text(), left(response)]).toEqual([status, body, [1]]);
 });
 
-test('a response that is returned many times gathers no headers', async () => {
+test("a response that is returned many times has each client's own headers", async () => {
   const empty = new Response(null, { status: 204 });
   const handler = rateLimit({ ...slow(5), key: 1 }, () => empty);
-  await handler(get());
-  expect([left(await handler(get())), empty.headers.has('ratelimit')]).toEqual([[3], false]);
+  const responses = await Promise.all([handler(get()), handler(get()), handler(get())]);
+  expect(responses.map(left)).toEqual([[4], [3], [2]]);
 });
 
 test('a handler may return nothing, as after an upgrade', async () => {

@@ -15,14 +15,14 @@ const WITH_PORT = /^\[([^\]]+)\](?::\d+)?$|^([^:]+):\d+$/;
 const ZONE = /^%[\w.:-]+$/;
 const COLON = 0x3a;
 const DOT = 0x2e;
+const SLASH = 0x2f;
 const ZERO = 0x30;
 
 /** The value of each ASCII character as a hexadecimal digit, or -1. */
 const DIGIT_VALUES = Int8Array.from({ length: 128 }, (_, code) =>
   '0123456789abcdef'.indexOf(String.fromCharCode(code).toLowerCase()),
 );
-const HEX_BYTES = Array.from({ length: 256 }, (_, byte) => byte.toString(16));
-const PADDED_HEX_BYTES = HEX_BYTES.map((hex) => hex.padStart(2, '0'));
+const DIGIT_CODES = Uint8Array.from('0123456789abcdef', (digit) => digit.charCodeAt(0));
 
 /** Some proxies write `192.0.2.1:5000` or `[2001:db8::1]:5000`. */
 export function withoutPort(text: string): string {
@@ -142,32 +142,42 @@ export function hostMask(prefix: number, index: number): number {
   return 0xffff >> Math.min(16, Math.max(0, prefix - 16 * index));
 }
 
-function hex(group: number): string {
-  return group < 256 ? HEX_BYTES[group] : HEX_BYTES[group >> 8] + PADDED_HEX_BYTES[group & 255];
-}
-
-/** The first `prefix` bits of an address as RFC 5952 spells it: the first longest run of zeros becomes `::`. */
+/**
+ * The first `prefix` bits of an address as RFC 5952 spells them, with the first longest run of zeros as `::`.
+ * It gathers character codes, which takes half the time of joining a dozen short strings.
+ */
 function formatNetwork(groups: Groups, prefix: number): string {
+  const kept = (prefix + 15) >> 4;
   let gapStart = -1;
   let gapLength = 1;
   for (let index = 0, zeros = 0; index < 8; index++) {
-    zeros = (groups[index] & ~hostMask(prefix, index)) === 0 ? zeros + 1 : 0;
+    zeros = index >= kept || (groups[index] & ~hostMask(prefix, index)) === 0 ? zeros + 1 : 0;
     if (zeros > gapLength) {
       gapLength = zeros;
       gapStart = index + 1 - zeros;
     }
   }
-  let text = gapStart === 0 ? ':' : '';
+  const codes: number[] = gapStart === 0 ? [COLON] : [];
   for (let index = 0; index < 8; index++) {
     if (index === gapStart) {
-      text += ':';
+      codes.push(COLON);
       index += gapLength - 1;
-    } else {
-      text += hex(groups[index] & ~hostMask(prefix, index));
-      if (index < 7) text += ':';
+      continue;
     }
+    const group = groups[index] & ~hostMask(prefix, index);
+    if (group > 0xfff) codes.push(DIGIT_CODES[group >> 12]);
+    if (group > 0xff) codes.push(DIGIT_CODES[(group >> 8) & 15]);
+    if (group > 0xf) codes.push(DIGIT_CODES[(group >> 4) & 15]);
+    codes.push(DIGIT_CODES[group & 15]);
+    if (index < 7) codes.push(COLON);
   }
-  return text;
+  if (prefix < 128) {
+    codes.push(SLASH);
+    if (prefix > 99) codes.push(ZERO + 1);
+    if (prefix > 9) codes.push(ZERO + (((prefix / 10) | 0) % 10));
+    codes.push(ZERO + (prefix % 10));
+  }
+  return String.fromCharCode(...codes);
 }
 
 /** The default key: an IPv4 address whole, or an IPv6 network such as `2001:db8:0:100::/56`. */
@@ -176,8 +186,7 @@ export function addressKey(address: Address, ipv6Prefix: number): string {
   const carried = carriedIPv4(address);
   if (carried !== undefined) return carried;
   // A translator may put the IPv4 address elsewhere than at the end, but each address is still one client.
-  if (ipv6Prefix === 128 || isTranslated(address)) return formatNetwork(address, 128);
-  return `${formatNetwork(address, ipv6Prefix)}/${ipv6Prefix}`;
+  return formatNetwork(address, isTranslated(address) ? 128 : ipv6Prefix);
 }
 
 export function checkIPv6Prefix(ipv6Prefix: unknown = DEFAULT_IPV6_PREFIX): number {

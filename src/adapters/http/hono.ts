@@ -5,7 +5,7 @@ import { checkCallback } from '../../core/checks.js';
 import { after, type MaybeAsync } from '../../core/maybe-async.js';
 import { nodeConnection } from './connection.js';
 import { warnOfError } from './errors.js';
-import { fetchConnection, isResponse } from './fetch-api.js';
+import { fetchConnection, isResponse, takesHeaders, unshared, withHeaders } from './fetch-api.js';
 import type { Connection, Framework } from './framework.js';
 import { createGuard, withLimiter } from './guard.js';
 import { progressOf } from './node-reply.js';
@@ -25,7 +25,7 @@ export type * from './types.js';
 interface HonoOptions extends CommonOptions<Context>, SettleOptions<[c: Context]>, ProxyOptions {
   /** Gives the client's address. Default: the socket's, on Node, Bun and Deno. */
   address?: (c: Context) => string | null | undefined;
-  /** Returns the reply to a limited request. The status and the headers are already set on `c`. */
+  /** Returns the reply to a limited request. The status is already set on `c`, and the headers are added. */
   // biome-ignore lint/suspicious/noConfusingVoidType: a callback that only logs returns void
   onLimited?: (c: Context, info: RateLimitInfo) => MaybeAsync<Response | void>;
 }
@@ -61,13 +61,41 @@ function socketAddress(c: Context): string | undefined {
   return server.requestIP?.(c.req.raw)?.address ?? server.remoteAddr?.hostname;
 }
 
-/** What waits for the handler to return, where there is no socket to follow. */
-const finishListeners = new WeakMap<Context, () => void>();
+/** What waits for the handler's response, where there is no Node response to write to or to follow. */
+interface Pending {
+  readonly headers: Record<string, string>;
+  readonly onReturn: (() => void)[];
+}
+
+const pendings = new WeakMap<Context, Pending>();
+
+function pendingOf(c: Context): Pending {
+  if (!pendings.has(c)) pendings.set(c, { headers: {}, onReturn: [] });
+  return pendings.get(c) as Pending;
+}
+
+/** Adds the headers that the handler has not set itself, as Node's response would. Only the first call acts. */
+function finish(c: Context): void {
+  const pending = pendings.get(c);
+  if (pending === undefined || !c.finalized) return;
+  pendings.delete(c);
+  if (takesHeaders(c.res)) {
+    const response = unshared(c.res, c.req.raw);
+    const missing = Object.entries(pending.headers).filter(([name]) => !response.headers.has(name));
+    const finished = withHeaders(response, Object.fromEntries(missing));
+    if (finished !== c.res) {
+      // Otherwise Hono would copy the headers of the old response over those of the new.
+      c.res = undefined;
+      c.res = finished;
+    }
+  }
+  for (const listener of pending.onReturn) listener();
+}
 
 function connection(c: Context): Connection {
   const { incoming, outgoing } = bindings(c);
   if (incoming && outgoing) return nodeConnection(incoming, outgoing);
-  return fetchConnection(c.req.raw, (listener) => finishListeners.set(c, listener));
+  return fetchConnection(c.req.raw, (listener) => pendingOf(c).onReturn.push(listener));
 }
 
 function hono({ address, trustProxy }: HonoOptions): Framework<Context, Context> {
@@ -84,15 +112,16 @@ function hono({ address, trustProxy }: HonoOptions): Framework<Context, Context>
     connection,
     exposed: (c) => c.get('rateLimit'),
     expose: (c, info) => c.set('rateLimit', info),
-    // Headers set with `c.header` would be lost when a handler returns a `Response` of its own making.
+    // Headers set with `c.header` would be lost when a handler returns a `Response` of its own making. Those set
+    // on `c.res` would have Hono copy that response, which on Bun loses its content type.
     getHeader(c, name) {
       const { outgoing } = bindings(c);
-      return outgoing ? outgoing.getHeader(name) : (c.res.headers.get(name) ?? undefined);
+      return outgoing ? outgoing.getHeader(name) : pendings.get(c)?.headers[name];
     },
     setHeader(c, name, value) {
       const { outgoing } = bindings(c);
       if (outgoing) outgoing.setHeader(name, value);
-      else c.res.headers.set(name, value);
+      else pendingOf(c).headers[name] = value;
     },
     progress(c) {
       const { outgoing } = bindings(c);
@@ -124,7 +153,6 @@ export function rateLimit<Given = unknown>(
   checkAdapterOptions(options, ['trustProxy', 'address']);
   checkCallback('address', options.address);
   const { onLimited } = options;
-  const settles = options.refundWhen !== undefined || options.resetWhen !== undefined;
   const guard = createGuard(
     hono(options),
     { ...options, onLimited: onLimited && ((c, _reply, info) => onLimited(c, info)) },
@@ -133,11 +161,10 @@ export function rateLimit<Given = unknown>(
   return withLimiter<MiddlewareHandler, HasLimiter<Given>>(function rateLimit(c, next) {
     // Hono awaits whatever a middleware returns, so a refusal needs no promise.
     return after<boolean, unknown>(guard.judge(c, c), (admitted) => {
-      if (!admitted) return c.finalized ? c.res : c.body(null);
-      const finish = settles ? finishListeners.get(c) : undefined;
-      if (finish === undefined) return next();
-      finishListeners.delete(c);
-      return next().then(finish);
+      if (admitted) return pendings.has(c) ? next().then(() => finish(c)) : next();
+      if (!c.finalized) c.res = c.body(null);
+      finish(c);
+      return c.res;
     }) as ReturnType<MiddlewareHandler>;
   }, guard);
 }

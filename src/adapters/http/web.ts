@@ -1,7 +1,7 @@
 import { checkCallback, wrongType } from '../../core/checks.js';
 import { after, type MaybeAsync } from '../../core/maybe-async.js';
 import { warnOfError } from './errors.js';
-import { fetchConnection, isResponse } from './fetch-api.js';
+import { fetchConnection, isResponse, takesHeaders, unshared, withHeaders } from './fetch-api.js';
 import type { Framework } from './framework.js';
 import { createGuard, withLimiter } from './guard.js';
 import { isKeyed } from './limits.js';
@@ -162,24 +162,6 @@ function defaultRefusal({ status, message }: Call): Response {
   return new Response(hasBody ? message : null, { status, headers });
 }
 
-function setAll(response: Response, headers: Record<string, string>): Response {
-  for (const name in headers) response.headers.set(name, headers[name]);
-  return response;
-}
-
-function withHeaders(response: Response, headers: Record<string, string>): Response {
-  // A response with no body can be returned many times, and must not gather the headers of every client.
-  // The status of an upgrade or of `Response.error()` cannot be copied, nor can their headers be set.
-  if (response.status < 200) return response;
-  if (response.body === null) return setAll(new Response(null, response), headers);
-  try {
-    return setAll(response, headers);
-  } catch {
-    // The headers of what `fetch` returns cannot be changed, and only trying shows that.
-    return setAll(new Response(response.body, response), headers);
-  }
-}
-
 /**
  * Wraps a function that gives a `Response` in a rate limit: a Next.js or SvelteKit route handler, or the handler
  * of `Bun.serve` or `Deno.serve`. The handler finds the decision in `request.rateLimit`.
@@ -211,12 +193,11 @@ export function rateLimit(
     const admitted = typeof judged === 'boolean' ? judged : await judged;
     const response = admitted ? await handler.apply(this, args) : (call.response ?? defaultRefusal(call));
     if (call.info?.allowed === false) pastRefusals.add(call.info);
-    // Bun's handlers return nothing after an upgrade to a WebSocket.
-    if (!isResponse(response) || call.writeHeaders === undefined) return response;
-    call.response = response;
+    if (!takesHeaders(response) || call.writeHeaders === undefined) return response;
+    call.response = unshared(response, call.request);
     call.writeHeaders();
     call.onReturn?.();
-    return withHeaders(response, call.headers);
+    return withHeaders(call.response, call.headers);
   }
   return withLimiter(limited, guard);
 }
