@@ -173,6 +173,7 @@ async function http(servers: Server[]): Promise<void> {
 }
 
 const VERBS = [
+  'consume',
   'fixed',
   'rolling',
   'own',

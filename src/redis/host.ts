@@ -10,6 +10,7 @@ import { type OwnLimit, RedisGate, type RedisHost } from './gate.js';
 import { Leases } from './leases.js';
 import { Link } from './link.js';
 import type { Settings } from './options.js';
+import type { Call } from './protocol.js';
 import type { Reading } from './reading.js';
 import type { Scale } from './scale.js';
 import { partOf, RedisStore } from './store.js';
@@ -79,21 +80,26 @@ export class Host implements RedisHost {
     return new RedisGate(this, text, limit === undefined ? undefined : this.#ownLimit(limit));
   }
 
-  /** The commonest call. Unless leases or waiters are concerned, it goes straight to the link, with one promise. */
+  /** The commonest call. Unless there are waiters, it skips the layers of the store and makes only one promise. */
   consume(gate: RedisGate, cost: number): Promise<Decision> {
     const part = partOf(gate, checkAmount('cost', cost));
     if (this.queues?.waiting) return this.#consumeThroughStore(gate, cost);
-    if (this.#leases !== undefined) {
-      const reading = this.#leases.decideAtOnce(gate, part.cost, TAKE);
-      if (reading === undefined) return this.#consumeThroughStore(gate, cost);
+    const leases = this.#leases;
+    const reading = leases?.decideAtOnce(gate, part.cost, TAKE);
+    if (reading !== undefined)
       return Promise.resolve(this.#counted(part.scale.decisionOf(reading, part.cost)));
-    }
     return new Promise((resolve) => {
       const settle = (outcome: Reading[] | Error): void => {
         if (Array.isArray(outcome)) resolve(this.#counted(part.scale.decisionOf(outcome[0], part.cost)));
         else resolve(this.#consumeWithoutRedis(gate, cost, outcome));
       };
-      this.#link.submit({ verb: 'decide', parts: [part], attempt: TAKE, fields: '', settle });
+      const call: Call = { verb: 'decide', parts: [part], attempt: TAKE, fields: '', settle };
+      if (leases === undefined) return this.#link.submit(call);
+      leases.awaitLot(gate, part.cost, TAKE, (outcome) => {
+        if (outcome !== undefined) return settle(outcome instanceof Error ? outcome : [outcome]);
+        leases.end(gate);
+        this.#link.submit(call);
+      });
     });
   }
 

@@ -3,11 +3,14 @@ import { ALLOWED, BLOCKED, SHORT } from './generated/script.js';
 import type { Reading } from './reading.js';
 import type { Scale } from './scale.js';
 
-/** A call that waits for a lot. `undefined` sends it straight to Redis. */
+/** `undefined` sends the call straight to Redis. */
+export type LeaseOutcome = Reading | Error | undefined;
+
+/** A call that waits for a lot. */
 export interface Customer {
   readonly cost: number;
   readonly attempt: Attempt;
-  readonly resolve: (outcome: Reading | Error | undefined) => void;
+  readonly resolve: (outcome: LeaseOutcome) => void;
 }
 
 /** What this instance holds and knows of one token bucket. Amounts are in steps. */

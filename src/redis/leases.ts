@@ -3,7 +3,7 @@ import { type Adjustment, type Attempt, TAKE_GENTLY, type Verdict } from '../cor
 import { BucketScale } from './forms.js';
 import type { FallibleStore, RedisGate } from './gate.js';
 import { ALLOWED, SHORT } from './generated/script.js';
-import { type Customer, Lease } from './lease.js';
+import { type Customer, Lease, type LeaseOutcome } from './lease.js';
 import type { LeaseOptions } from './options.js';
 import type { Reading } from './reading.js';
 import { partOf, type RedisStore } from './store.js';
@@ -45,13 +45,9 @@ export class Leases implements FallibleStore {
   ): Promise<Verdict[] | Error> {
     const [gate] = gates;
     const part = partOf(gate, costs[0], attempt.claim?.needs?.[0]);
-    const askRedis = (): Promise<Verdict[] | Error> => {
-      for (const { id } of gates) this.#end(id);
-      return this.#redis.decide(gates, costs, attempt);
-    };
-    if (gates.length > 1 || part.need !== undefined) return askRedis();
-    const conclude = (outcome: Reading | Error | undefined): Promise<Verdict[] | Error> => {
-      if (outcome === undefined) return askRedis();
+    if (gates.length > 1 || part.need !== undefined) return this.#askRedis(gates, costs, attempt);
+    const conclude = (outcome: LeaseOutcome): Promise<Verdict[] | Error> => {
+      if (outcome === undefined) return this.#askRedis(gates, costs, attempt);
       if (outcome instanceof Error) return Promise.resolve(outcome);
       const undo = attempt.takes && outcome.status === ALLOWED ? this.#undoFor(gate) : undefined;
       return Promise.resolve([new RedisVerdict(part, outcome, undo)]);
@@ -60,8 +56,39 @@ export class Leases implements FallibleStore {
     if (part.cost === 0 && !attempt.takes) return this.#look(gate, attempt);
     const reading = this.decideAtOnce(gate, part.cost, attempt);
     const mayFetch = reading === undefined && attempt.takes && attempt.claim === undefined;
-    const lease = mayFetch ? this.#open(gate, part.cost) : undefined;
-    return lease === undefined ? conclude(reading) : this.#awaitLot(lease, part.cost, attempt).then(conclude);
+    return mayFetch
+      ? new Promise<LeaseOutcome>((resolve) => this.awaitLot(gate, part.cost, attempt, resolve)).then(
+          conclude,
+        )
+      : conclude(reading);
+  }
+
+  /** For a take that `decideAtOnce` could not answer. It joins a lot that is on its way, or sends for one. */
+  awaitLot(gate: RedisGate, cost: number, attempt: Attempt, resolve: Customer['resolve']): void {
+    const lease = this.#open(gate, cost);
+    if (lease === undefined) {
+      resolve(undefined);
+      return;
+    }
+    const lacking = cost - lease.held - lease.expected;
+    const customers =
+      lacking <= 0 && lease.customers ? lease.customers : this.#fetch(lease, Math.max(lacking, 1));
+    lease.expected -= cost;
+    customers.push({ cost, attempt, resolve });
+  }
+
+  /** Has Redis judge the call, once it has back what the gates' leases held. */
+  #askRedis(
+    gates: readonly RedisGate[],
+    costs: readonly number[],
+    attempt: Attempt,
+  ): Promise<Verdict[] | Error> {
+    for (const gate of gates) this.end(gate);
+    return this.#redis.decide(gates, costs, attempt);
+  }
+
+  end({ id }: RedisGate): void {
+    this.#end(id);
   }
 
   adjust(gate: RedisGate, verb: Adjustment, amount: number): Promise<Error | undefined> {
@@ -140,14 +167,6 @@ export class Leases implements FallibleStore {
     const ofKey = this.#ownLeases.get(lease.key);
     if (ofKey?.delete(lease) && ofKey.size === 0) this.#ownLeases.delete(lease.key);
     if (lease.lotsOnTheirWay === 0) this.#release(lease, 0);
-  }
-
-  #awaitLot(lease: Lease, cost: number, attempt: Attempt): Promise<Reading | Error | undefined> {
-    const lacking = cost - lease.held - lease.expected;
-    const customers =
-      lacking <= 0 && lease.customers ? lease.customers : this.#fetch(lease, Math.max(lacking, 1));
-    lease.expected -= cost;
-    return new Promise((resolve) => customers.push({ cost, attempt, resolve }));
   }
 
   #fetch(lease: Lease, least: number): Customer[] {

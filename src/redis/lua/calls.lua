@@ -64,7 +64,7 @@ end
 function calls.run(call, first_key, reply, size)
   for _, gate in ipairs(call.gates) do
     gate.form = require(gate.module)
-    gate.record = gate.key and records.new() or call.gates[gate.same_key_as].record
+    gate.record = gate.record or gate.key and records.new() or call.gates[gate.same_key_as].record
     if gate.form.prepare and not gate.form.prepare(gate) then
       return false
     end

@@ -38,6 +38,7 @@ end
 -- Takes from one bucket for each pair of keys. It is a short cut for what table-bucket.lua does, and serves
 -- a key that has no record and was last written under the same limit.
 local function run_plain_takes(key, count, cost, exponent, capacity, slope, age, block)
+  local take
   for record_key = key, key + 2 * count - 1, 2 do
     local name = keys[record_key + 1]
     local place = changed[name] or record_key + 1
@@ -69,7 +70,7 @@ local function run_plain_takes(key, count, cost, exponent, capacity, slope, age,
       reply_size = reply_size + 2
     else
       local calls = general_calls()
-      local take = calls.plain_take(cost, exponent, capacity, slope, age, block)
+      take = take or calls.plain_take(cost, exponent, capacity, slope, age, block)
       reply_size = calls.run(take, record_key, reply, reply_size)
     end
   end
