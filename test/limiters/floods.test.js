@@ -2,8 +2,19 @@
 import { describe, expect, test } from 'vitest';
 import { decide, Table } from '../reference/model/limiter.js';
 import { nanoseconds } from '../reference/model/units.js';
-import { blockUntilFull, countTrue, DAY, HOUR, MINUTE, memoryCeiling, tableOf } from '../support/buckets.js';
+import {
+  blockUntilFull,
+  countTrue,
+  DAY,
+  HOUR,
+  MINUTE,
+  memoryCeiling,
+  tableOf,
+  useFixedSecret,
+} from '../support/buckets.js';
 import { seeded } from '../support/threads.js';
+
+useFixedSecret();
 
 const maxKeys = 2000;
 /** Far more keys than even the smallest table has slots for. */

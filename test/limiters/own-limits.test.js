@@ -1,6 +1,8 @@
 import { allOf, KeyedTokenBucket } from 'atomic-bucket';
 import { describe, expect, test } from 'vitest';
-import { blockUntilFull, countTrue, DAY, MINUTE, tableOf } from '../support/buckets.js';
+import { blockUntilFull, countTrue, DAY, MINUTE, tableOf, useFixedSecret } from '../support/buckets.js';
+
+useFixedSecret();
 
 const make = (options) => tableOf({ capacity: 10, rate: 10, ...options });
 

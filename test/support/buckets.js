@@ -1,4 +1,5 @@
 import { KeyedTokenBucket, ManualClock, TokenBucket } from 'atomic-bucket';
+import { beforeAll, vi } from 'vitest';
 
 export const MINUTE = 60_000;
 export const HOUR = 60 * MINUTE;
@@ -15,6 +16,17 @@ export const single = (options) => onManualClock(TokenBucket, options);
 export function tableOf(options) {
   const { bucket: table, ...rest } = onManualClock(KeyedTokenBucket, options);
   return { table, ...rest };
+}
+
+/** Gives every table in a test file the same secret, so that the same keys are neighbours on every run. */
+export function useFixedSecret() {
+  const getRandomValues = crypto.getRandomValues.bind(crypto);
+  const fixed = (array) =>
+    array instanceof BigInt64Array ? array.fill(20_270_104n) : getRandomValues(array);
+  beforeAll(() => {
+    const spy = vi.spyOn(crypto, 'getRandomValues').mockImplementation(fixed);
+    return () => spy.mockRestore();
+  });
 }
 
 /** The most bytes that a table may use. */
