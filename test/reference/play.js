@@ -1,4 +1,5 @@
 // Plays a program on real limiters and on the model, and compares every answer.
+import { setImmediate } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { allOf } from 'atomic-bucket';
 import { CHARGE, TAKE } from '../../src/core/gate.ts';
@@ -141,6 +142,8 @@ class Player {
     this.log.push(`stepWallClock(${span})`);
     this.time.wall += nanoseconds(span);
     this.world.stepWallClock(span);
+    // In memory a block writes the key's window for the table's limit, and on Redis it does not. Either may.
+    await this.#writeAll(['table']);
   }
 
   async #adjustTokens(step, verb) {
@@ -319,6 +322,8 @@ async function shortestStory(program, subjects, makeWorld) {
  */
 export async function expectAgreement(subjects, makeWorld, runs, options) {
   for (let seed = 0; seed < runs * (process.env.MODEL_RUNS ?? 1); seed++) {
+    // The memories of dropped tables can be freed only between turns of the event loop.
+    await setImmediate();
     const program = programOf(seed, options);
     const story = await play(program, subjects, makeWorld);
     if (story)
