@@ -21,9 +21,9 @@ function sourcesWithSwitches() {
   return sources;
 }
 
-/** Every atomic operation and every store. Of the plain loads, only the vector ones race with stores. */
+/** Every atomic operation, every store of a number, and the vector loads that scan a group's fingerprints. */
 const ACCESS =
-  /\((\w+\.(?:atomic\.[\w.]+|store\w*)|v128\.load)(?: \$\w+)?(?: offset=(\d+))?(?: align=\d+)?\s/g;
+  /\(([if]\d\d\.(?:atomic\.[\w.]+|store\w*)|v128\.load)(?: \$\w+)?(?: offset=(\d+))?(?: align=\d+)?\s/g;
 
 /** A function that tells the scheduler of an access, and then makes it. */
 function wrapperOf(operation) {
