@@ -45,6 +45,12 @@ const cases = {
       return () => bucket.removeTokens(1);
     },
     'p-throttle': () => throttled(),
+    // No limiter can do less than read the clock and give a promise.
+    floor: () => {
+      const resolved = Promise.resolve();
+      const { bigint } = process.hrtime;
+      return () => (bigint() > 0n ? resolved : undefined);
+    },
     bottleneck: () => {
       const limiter = new Bottleneck({ reservoir: capacity });
       return () => limiter.schedule(async () => {});

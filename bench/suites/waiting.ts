@@ -10,7 +10,7 @@ import type { Sleep } from '../cases/sleepers.js';
 import { isolate } from '../lib/isolate.js';
 import { runParts } from '../lib/parts.js';
 import { isInstalled, SERVER } from '../lib/redis-servers.js';
-import { printTable, printTargets, type Target } from '../lib/report.js';
+import { figure, printTable, printTargets, type Target } from '../lib/report.js';
 import { inRounds } from '../lib/rounds.js';
 
 const PEERS: Record<Way, Contender[]> = {
@@ -32,6 +32,9 @@ async function acquire(): Promise<void> {
     ['Call', ...names],
     ways.map((way, index) => [way, ...names.map((name) => times[index][name] ?? '')]),
   );
+
+  const { floor } = inRounds(['floor'], 3, (name) => isolate(file, ['plain', name]));
+  console.log(`\nAn \`await\` and one reading of the clock take ${figure(floor)} ns.`);
 
   const bucket = new TokenBucket(1, 5000);
   const before = performance.eventLoopUtilization();

@@ -1,6 +1,7 @@
 // Whether a wait may begin. It may not if it can never be granted, would pass its deadline, or has no room.
 import type { Gate } from '../core/gate.js';
 import { after, gather, isThenable } from '../core/maybe-async.js';
+import { isRemote } from './all-or-none.js';
 import { type Forecast, forecast } from './forecast.js';
 import { LimiterQueues } from './limiter-queues.js';
 import { type Demand, Party, type Queue } from './queue.js';
@@ -17,7 +18,7 @@ interface Outlook extends Forecast {
 }
 
 /** Throws if the limiter has all the waiters that it may. This needs no look at the tokens. */
-export function checkRoom(gate: Gate, cost: number): void {
+function checkRoom(gate: Gate, cost: number): void {
   const most = Math.max(MOST_WAITERS, gate.host.maxQueue);
   if ((gate.host.queues?.waiting ?? 0) < most) return;
   gate.host.count(false, false);
@@ -38,11 +39,6 @@ function demandsAhead({ gates, priority }: Waiter): Demand[] {
   });
 }
 
-/** Whether a cost is above its gate's capacity, or a queue may be full. */
-function isInDoubt({ gates, costs }: Waiter): boolean {
-  return gates.some((gate, at) => costs[at] > gate.rule().capacity || mayBeFull(gate));
-}
-
 /** A party that sits at another gate is not in this one's count, so with an `allOf` this can only guess. */
 function mayBeFull(gate: Gate): boolean {
   const { maxQueue, queues } = gate.host;
@@ -51,13 +47,25 @@ function mayBeFull(gate: Gate): boolean {
   return (queue?.waiters ?? 0) >= maxQueue || (queue?.parties ?? 0) > (queue?.plainParty ? 1 : 0);
 }
 
-/** Calls `refuse` if the wait should not begin. A remote store answers later, and the waiter joins meanwhile. */
-export function review(waiter: Waiter, refuse: (reason: unknown) => void): void {
+type Withdraw = (waiter: Waiter, reason: unknown) => unknown;
+
+/** Throws if the wait should not begin. A remote store answers later, so its waiter joins, and may be withdrawn. */
+export function admit(waiter: Waiter, withdraw: Withdraw): void {
   const { gates, costs } = waiter;
-  if (isInDoubt(waiter)) {
+  let needsReview = waiter.timeoutMs < Infinity;
+  for (let position = 0; position < gates.length; position++) {
+    const gate = gates[position];
+    checkRoom(gate, costs[position]);
+    const isCrowded = mayBeFull(gate);
     // Waiters who are due, but whose timer is late, must not fill the queue.
-    for (const gate of gates) if (gate.host.store === undefined) LimiterQueues.find(gate)?.first?.wake();
-  } else if (waiter.timeoutMs === Infinity) return;
+    if (isCrowded && gate.host.store === undefined) LimiterQueues.find(gate)?.first?.wake();
+    needsReview ||= isCrowded || costs[position] > gate.rule().capacity;
+  }
+  if (needsReview) review(waiter, withdraw);
+}
+
+function review(waiter: Waiter, withdraw: Withdraw): void {
+  const { gates, costs } = waiter;
   const demands = demandsAhead(waiter);
   const shedBefore = gates.map(shedAt);
   const outlookAt = ({ verdict, waitMs }: Forecast, at: number): Outlook => {
@@ -76,9 +84,12 @@ export function review(waiter: Waiter, refuse: (reason: unknown) => void): void 
   const asked = gates.map((gate, at) => forecast(gate, demands[at].tokens, costs[at]));
   const outcome = after(gather(asked), (forecasts) => {
     const objection = waiter.hasEnded ? undefined : objectionTo(waiter, forecasts.map(outlookAt));
-    if (objection !== undefined) refuse(objection);
+    if (objection === undefined) return;
+    if (!isRemote(gates)) throw objection;
+    // The next waiter's answer is judged straight after this one, and must find this waiter gone.
+    withdraw(waiter, objection);
   });
-  if (isThenable(outcome)) outcome.then(undefined, refuse);
+  if (isThenable(outcome)) outcome.then(undefined, (error) => withdraw(waiter, error));
 }
 
 function shedAt(gate: Gate): Demand {

@@ -22,6 +22,7 @@ export function release(party: Party, waiter: Waiter, verdicts: Verdict[]): void
     seat.waitedMs = 0;
     seat.hasGivenWay = false;
   }
+  party.refusedAt = Infinity;
   countOutcome(waiter.gates, verdicts);
   party.dismiss(waiter);
   waiter.resolve(waiter.wantsVerdicts ? verdicts : undefined);

@@ -1,6 +1,6 @@
 import { setImmediate } from 'node:timers';
 import { detached } from '../core/clock.js';
-import type { Gate, Host, Queues } from '../core/gate.js';
+import type { Gate, Queues } from '../core/gate.js';
 import type { Key } from '../core/types.js';
 import { together, wake } from './agenda.js';
 import { serve } from './dispatch.js';
@@ -14,9 +14,11 @@ export class LimiterQueues implements Queues, QueueOwner {
   readonly #byKey = new Map<string, Queue[]>();
   #retiring: Set<Queue> | undefined;
 
-  static of(host: Host): LimiterQueues {
-    host.queues ??= new LimiterQueues();
-    return host.queues as LimiterQueues;
+  /** The gate's queue, which is made if need be. */
+  static open(gate: Gate): Queue {
+    gate.host.queues ??= new LimiterQueues();
+    const queues = gate.host.queues as LimiterQueues;
+    return queues.lookUp(gate.key, gate.limitId) ?? queues.add(gate);
   }
 
   /** The gate's queue, if it has one. */
@@ -29,15 +31,14 @@ export class LimiterQueues implements Queues, QueueOwner {
   }
 
   lookUp(key: Key, limitId: string): Queue | undefined {
-    return this.#byKey.get(String(key))?.find((queue) => queue.limitId === limitId);
+    const queues = this.#byKey.get(typeof key === 'string' ? key : String(key));
+    if (queues === undefined || queues[0].limitId === limitId) return queues?.[0];
+    return queues.find((queue) => queue.limitId === limitId);
   }
 
-  open(gate: Gate): Queue {
-    let queue = this.lookUp(gate.key, gate.limitId);
-    if (queue === undefined) {
-      queue = new Queue(this, gate);
-      this.#byKey.set(queue.key, [queue].concat(this.#byKey.get(queue.key) ?? []));
-    }
+  add(gate: Gate): Queue {
+    const queue = new Queue(this, gate);
+    this.#byKey.set(queue.key, [queue].concat(this.#byKey.get(queue.key) ?? []));
     return queue;
   }
 

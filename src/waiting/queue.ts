@@ -146,8 +146,12 @@ export class Party {
   readonly waiters = new Heap<Waiter>(outranks);
   /** Set while the party is asleep. */
   cancelSleep: (() => void) | undefined = undefined;
+  /** When it was first refused since it last had a grant, by the clock of its first gate. */
+  refusedAt = Infinity;
   #size = 0;
   readonly #id: string;
+  /** A waiter counts once for a limiter, even if it needs several of that limiter's gates. */
+  readonly #owners: QueueOwner[];
 
   static find(queues: readonly Queue[], priority: number): Party | undefined {
     const id = idOf(queues, priority);
@@ -160,6 +164,7 @@ export class Party {
     this.priority = priority;
     this.seats = queues.map((queue, position) => new Seat(this, queue, position, position === slowest));
     this.#id = idOf(queues, priority);
+    this.#owners = queues.length === 1 ? [queues[0].owner] : [...new Set(queues.map(({ owner }) => owner))];
     for (const queue of queues) if (queue.parties++ === 0) queue.stint.resume();
     if (this.#id === '') queues[0].plainParty = this;
     else queues[0].otherParties = (queues[0].otherParties ?? new Map()).set(this.#id, this);
@@ -221,18 +226,15 @@ export class Party {
   }
 
   #want({ costs }: Waiter, sign: number): void {
-    for (const seat of this.seats) {
-      seat.wanted = this.waiters.size === 0 ? 0 : seat.wanted + sign * costs[seat.position];
+    for (let position = 0; position < costs.length; position++) {
+      const seat = this.seats[position];
+      seat.wanted = this.waiters.size === 0 ? 0 : seat.wanted + sign * costs[position];
       seat.update();
     }
   }
 
-  /** A waiter counts once for a limiter, even if it needs several of that limiter's gates. */
   #count(change: number): void {
     this.#size += change;
-    for (const { queue, position } of this.seats) {
-      if (position === 0 || this.seats.findIndex((seat) => seat.queue.owner === queue.owner) === position)
-        queue.owner.waiting += change;
-    }
+    for (let index = 0; index < this.#owners.length; index++) this.#owners[index].waiting += change;
   }
 }

@@ -5,11 +5,15 @@ import type { Party, Seat } from './queue.js';
 import { msToMake, napFor, SLICE_MS, waitAfter } from './stint.js';
 import type { Waiter } from './waiter.js';
 
-/** The longest wait among the queues that the party sits in. It is late only once it is due in them all. */
+/**
+ * A party has waited as long as the oldest queue that it sits in, or longer if it has come from another.
+ * It is late only once it is due in them all.
+ */
 export function claimOf(party: Party, needs?: readonly number[]): Claim {
-  let waitedMs = 0;
+  const { seats, refusedAt } = party;
+  let waitedMs = seats.length === 1 ? 0 : seats[0].queue.stint.clock.now() - refusedAt;
   let lateMs = Infinity;
-  for (const { isTaken, queue } of party.seats) {
+  for (const { isTaken, queue } of seats) {
     if (!isTaken) continue;
     const now = queue.stint.clock.now();
     waitedMs = Math.max(waitedMs, queue.stint.waitedMs(now));
@@ -55,8 +59,11 @@ export function sleep(party: Party, verdicts: readonly Verdict[], agoMs: number)
   const waitMs = Math.max(...waits);
   const slowest = party.seats[waits.indexOf(waitMs)];
   slowest.waitedMs = Math.max(slowest.waitedMs, waitMs, verdicts[slowest.position].waitMs);
-  moveTo(slowest, (seat) => waitMs <= patienceMs(seat, waiter));
+  // Behind another thread's turn it keeps nothing, or each thread could hold the gate that the other needs.
+  const mayKeep = verdicts[slowest.position].reason !== 'turn';
+  moveTo(slowest, (seat) => mayKeep && waitMs <= patienceMs(seat, waiter));
 
+  if (party.refusedAt === Infinity) party.refusedAt = party.seats[0].queue.stint.clock.now();
   const napMs = Math.max(0, napFor(waitMs) - agoMs);
   const { waitedMs } = claimOf(party);
   for (const { isTaken, queue, position } of party.seats) {

@@ -4,7 +4,7 @@ import { detached } from '../core/clock.js';
 import { type Charge, type Host, TAKE_GENTLY, type Verdict } from '../core/gate.js';
 import { after, isThenable, type MaybeAsync } from '../core/maybe-async.js';
 import type { WaitOptions } from '../core/types.js';
-import { checkRoom, review } from './admission.js';
+import { admit } from './admission.js';
 import { allAllowed, allOrNone, isRemote } from './all-or-none.js';
 import { turnAway, watchDeadline } from './endings.js';
 import { LimiterQueues } from './limiter-queues.js';
@@ -22,11 +22,17 @@ export const GRANTED_NOW: Promise<void> = Promise.resolve();
  */
 export function mayGoAtOnce({ queues }: Host, cost: number, options: WaitOptions | undefined): boolean {
   if (!isAmount(cost) || !(queues === undefined || queues.isEmpty)) return false;
-  try {
-    return options === undefined || (checkWaitOptions(options) >= 0 && options.signal?.aborted !== true);
-  } catch {
-    return false;
-  }
+  return options === undefined || arePlainOptions(options);
+}
+
+/** A quick part of `checkWaitOptions`: it passes nothing which that refuses, nor a signal that has fired. */
+function arePlainOptions(options: WaitOptions): boolean {
+  if (options?.constructor !== Object) return false;
+  for (const key in options) if (key !== 'timeoutMs' && key !== 'signal' && key !== 'priority') return false;
+  const { timeoutMs = 0, signal, priority = 0 } = options;
+  const isLive =
+    signal === undefined || (signal?.aborted === false && typeof signal.addEventListener === 'function');
+  return isLive && isAmount(timeoutMs) && Number.isFinite(priority);
 }
 
 /** Waits until every gate has its cost, and then takes from all. Gives the verdicts of that take. */
@@ -76,18 +82,14 @@ export function withdraw(waiter: Waiter, reason: unknown): boolean {
 
 /** Puts a waiter in its queues, or throws if it is refused at once. */
 export function join(waiter: Waiter, signal: AbortSignal | undefined): Promise<unknown> {
-  const { gates, costs, priority, timeoutMs } = waiter;
-  for (let position = 0; position < gates.length; position++) checkRoom(gates[position], costs[position]);
-  review(waiter, (reason) => {
-    if (!isRemote(gates)) throw reason;
-    withdraw(waiter, reason);
-  });
+  const { gates, priority, timeoutMs } = waiter;
+  admit(waiter, withdraw);
 
   const promise = new Promise((resolve, reject) => {
     waiter.resolve = resolve;
     waiter.reject = reject;
   });
-  const queues = gates.map((gate) => LimiterQueues.of(gate.host).open(gate));
+  const queues = gates.map(LimiterQueues.open);
   const party = Party.find(queues, priority) ?? new Party(queues, waiter);
   party.enrol(waiter);
   waiter.awaitsFirstAnswer = isRemote(gates);

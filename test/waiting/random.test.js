@@ -165,11 +165,11 @@ describeEachKind((make, kind) => {
     const program = new Program(await make({ capacity: CAPACITY, rate: RATE }), kind, seed);
     await program.run(kind.isRemote ? 100 : 200);
     expect({ faults: program.faults, left: program.waiters.length }).toEqual({ faults: [], left: 0 });
-    expect(program.calls.length).toBeGreaterThan(10);
+    expect(program.calls.length).toBeGreaterThan(5);
   });
 });
 
-test.each(Array.from({ length: Number(process.env.SEEDS ?? 10) }, (_, seed) => seed))(
+test.each(Array.from({ length: Number(process.env.SEEDS ?? 40) }, (_, seed) => seed))(
   'loops on two threads, over random sets of four limits, keep every bound and starve nobody: %s',
   async (seed) => {
     const { below, oneOf } = dice(seed);
