@@ -4,6 +4,7 @@ import { expect, test, vi } from 'vitest';
 import { IOREDIS } from '../redis/support/clients.js';
 import { startProxy } from '../redis/support/proxy.js';
 import { connect, describeRedis, hourly, limiterOn, times, useServers } from '../redis/support/setup.js';
+import { download } from './support/download.js';
 import { follow } from './support/kinds.js';
 import { redisTime } from './support/time.js';
 
@@ -124,6 +125,16 @@ describeRedis('rounds of takes', () => {
     await run(400);
     expect(granted()).toHaveLength(26);
     expect(link.takes).toBeLessThanOrEqual(20 * 5);
+  });
+
+  test('a stream keeps its rate over a 20 ms link', async () => {
+    const { key, link, run } = await make({ capacity: 16_000, rate: 1e6 });
+    link.delayMs = 20;
+    const progress = download(key);
+    await run(200, 4);
+    const before = progress.bytes;
+    await run(600, 4);
+    expect((progress.bytes - before) / 600_000).toBeCloseTo(1, 1);
   });
 
   test('in real time, three instances on a slow link keep the bound and their order, and all finish', async () => {

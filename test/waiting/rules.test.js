@@ -102,6 +102,23 @@ describeEachKind((make, { form, isOwn, isRemote }) => {
       expect(starts.map((time) => Math.floor(time / 100))).toEqual([1, 3, 5, 2, 4, 6]);
     });
 
+    testIf(!isQuota)('at a high rate, a turn is about 20 ms of it', async () => {
+      const { waitMany, other, run, starts } = await drained({ rate: 500, bothWait: true });
+      waitMany(60);
+      waitMany(60, 1, { on: other });
+      await run(120, 2);
+      const threads = starts
+        .map((time, index) => [time, index < 60 ? 'a' : 'b'])
+        .filter(([time]) => time > 0);
+      const turns = threads
+        .sort(([one], [other]) => one - other)
+        .map(([, thread]) => thread)
+        .join('')
+        .match(/a+|b+/g);
+      expect(turns.length).toBeGreaterThanOrEqual(4);
+      for (const turn of turns.slice(1, -1)) expect(Math.abs(turn.length - 11)).toBeLessThanOrEqual(2);
+    });
+
     testWithTokens("a large cost gets its turn, among small ones and another thread's", async () => {
       const { wait, loop, other, run, starts } = await drained({ capacity: 5, rate: 50, bothWait: true });
       const small = [loop(), loop(1, other)];

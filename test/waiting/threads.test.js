@@ -115,7 +115,7 @@ test('a pause from another thread makes acquireSync give up at its deadline', as
   expect([await answer, bucket.stats().denied]).toEqual([false, 1]);
 });
 
-test('threads with long queues take turns of 20 ms of the rate', async () => {
+test('of three threads with long queues, each gets turns before any has finished', async () => {
   const { bucket, clock } = single({ capacity: 1, rate: 1000, initialTokens: 0 });
   const counts = sharedCounter(3);
   const task = ({ TokenBucket }, { handle, counts, thread }) => {
