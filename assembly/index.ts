@@ -16,6 +16,7 @@ export {
   beginCheck,
   finishCheck,
   isDirectorySound,
+  isUnusedAreaBlank,
 } from './file/check';
 export { useOldLimit } from './file/convert';
 export { beginExport, exportEntries, exportLosses, exportPausedLimits, exportSingle } from './file/export';

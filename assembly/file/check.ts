@@ -230,6 +230,14 @@ function isHeapSound(): bool {
   return true;
 }
 
+/** After a power cut, a group may have been written though the count of groups was not. A rebuild would find it. */
+export function isUnusedAreaBlank(): bool {
+  for (let index = groupsUsed(); index < min(Source.maxGroups, Source.chunks - recordChunksUsed()); index++) {
+    if (load<u64>(Source.area + index * CHUNK_BYTES, HEADER)) return false;
+  }
+  return true;
+}
+
 /** Starts a look at all that is in use. No other process may have the file open. It follows `readLimit`. */
 export function beginCheck(): void {
   nodesLeft = recordChunksUsed() * (CHUNK_BYTES / NODE_BYTES);

@@ -7,6 +7,8 @@ import { allocateBlocks } from './libc.js';
 import { LockedFile } from './locked-file.js';
 
 const ZEROS_BYTES = 2 ** 20;
+/** The second is for an owner that a container has no name for. */
+const NOT_ALLOWED = ['EPERM', 'EINVAL'];
 
 export function draftPath(path: string): string {
   return `${path}.atomic-bucket-draft`;
@@ -25,7 +27,7 @@ export function removeStaleDraft(path: string): void {
 
 /** An empty draft of this thread's own; or `undefined` if another got in first, and has now finished. */
 export function beginDraft(path: string): LockedFile | undefined {
-  const draft = unless('EEXIST', () =>
+  const draft = unless(['EEXIST'], () =>
     LockedFile.open(draftPath(path), constants.O_CREAT | constants.O_EXCL),
   );
   if (draft !== undefined) return draft;
@@ -49,7 +51,7 @@ export function reserveSpace({ fd }: LockedFile, bytes: number): void {
 /** Those who could open the old file can open the new. Only root may give a file away, but anyone may try the group. */
 export function copyAccess(from: LockedFile, to: LockedFile): void {
   const { uid, gid, mode } = fstatSync(from.fd);
-  unless('EPERM', () => fchownSync(to.fd, -1, gid));
-  unless('EPERM', () => fchownSync(to.fd, uid, -1));
+  unless(NOT_ALLOWED, () => fchownSync(to.fd, fstatSync(to.fd).uid, gid));
+  unless(NOT_ALLOWED, () => fchownSync(to.fd, uid, gid));
   fchmodSync(to.fd, mode & 0o777);
 }

@@ -13,6 +13,7 @@ const CAUSES: Record<string, string | undefined> = {
   EISDIR: 'It is a folder',
   ENOTDIR: 'A part of its path is not a folder',
   EBUSY: 'It is a mount point, so a new file cannot take its place. Mount its folder instead',
+  ENOLCK: 'Its file system has no locks. Use a local disk',
   ENODEV: 'Its file system cannot map files into memory. Use a local disk',
 };
 
@@ -25,12 +26,12 @@ export function cannotOpen(path: string, error: unknown): Error {
   return code === undefined ? failure : Object.assign(failure, { code });
 }
 
-/** The result of `action`, or `undefined` if it fails with the system error `code`. */
-export function unless<Result>(code: string, action: () => Result): Result | undefined {
+/** The result of `action`, or `undefined` if it fails with one of the system errors in `codes`. */
+export function unless<Result>(codes: readonly string[], action: () => Result): Result | undefined {
   try {
     return action();
   } catch (error) {
-    if ((error as NodeJS.ErrnoException).code === code) return undefined;
+    if (codes.includes((error as NodeJS.ErrnoException).code ?? '')) return undefined;
     throw error;
   }
 }

@@ -3,7 +3,7 @@
 import { createRequire } from 'node:module';
 import { getSystemErrorName } from 'node:util';
 import type * as Koffi from 'koffi';
-import { Refusal } from './errors.js';
+import { Refusal, unless } from './errors.js';
 
 export const IS_LINUX: boolean = process.platform === 'linux';
 
@@ -115,13 +115,9 @@ function lockCall(command: number, fd: number, type: number, start: number, byte
 
 /** Locks one byte of a file; false if another holds it. */
 export function tryLock(fd: number, byte: number): boolean {
-  try {
-    lockCall(SYSTEM.setLock, fd, SYSTEM.write, byte, 1);
-    return true;
-  } catch (error) {
-    if (['EAGAIN', 'EACCES'].includes((error as { code: string }).code)) return false;
-    throw error;
-  }
+  return (
+    unless(['EAGAIN', 'EACCES'], () => lockCall(SYSTEM.setLock, fd, SYSTEM.write, byte, 1)) !== undefined
+  );
 }
 
 export function unlock(fd: number, byte: number): void {

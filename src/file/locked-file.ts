@@ -35,7 +35,7 @@ export class LockedFile {
 
   /** Waits for the turn. Gives `undefined` if there is no file at `path`, or if it was replaced meanwhile. */
   static open(path: string, flags = 0): LockedFile | undefined {
-    const fd = unless('ENOENT', () => openSync(path, constants.O_RDWR | flags, 0o600));
+    const fd = unless(['ENOENT'], () => openSync(path, constants.O_RDWR | flags, 0o600));
     if (fd === undefined) return undefined;
     try {
       const file = new LockedFile(fd);

@@ -6,9 +6,9 @@ import { IS_LINUX, kernelText, monotonicTime } from './libc.js';
 
 const CALIBRATIONS = 200;
 
-/** A container may have no `/proc`, and Linux before 5.6 has no time namespaces. */
+/** A sandbox may hide `/proc`, and Linux before 5.6 has no time namespaces. */
 function readProc(name: string): string {
-  return (IS_LINUX && unless('ENOENT', () => readFileSync(`/proc/${name}`, 'latin1'))) || '';
+  return unless(['ENOENT', 'EACCES'], () => readFileSync(`/proc/${name}`, 'latin1')) ?? '';
 }
 
 /** A text that changes each time the machine starts. It is empty if the system does not say. */

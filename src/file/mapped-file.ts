@@ -94,6 +94,7 @@ export class MappedFile {
     const { kernel, header } = this;
     if (!(this.areGlobalsIntact() && this.isLimiterIntact() && kernel.areCellsIntact())) return false;
     if (this.file.isInUse()) return true;
+    if (this.time.hasRestarted && !kernel.isUnusedAreaBlank()) return false;
     kernel.readLimit(this.time.clock.read());
     kernel.beginCheck();
     const { maxGroups, depth, sharedDebtCount } = header.layout;

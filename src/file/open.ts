@@ -27,7 +27,7 @@ function warn({ path }: Store, code: string, message: string): void {
 
 /** A new file must replace the one that a link leads to, and not the link. That file need not exist yet. */
 function followLinks(path: string): string {
-  const real = unless('ENOENT', () => realpathSync.native(path));
+  const real = unless(['ENOENT'], () => realpathSync.native(path));
   if (real !== undefined) return real;
   mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
   const folder = realpathSync.native(dirname(path));
@@ -125,7 +125,7 @@ class Opening {
     const fits = canHold(header, settings) && plan.maxKeys <= header.maxKeys;
     let ready: Ready;
     if (isChange && !fits) ready = this.#rebuild(old, plan);
-    else if (fits && isIntact && !time.hasRestarted && old.isSound()) ready = this.#useAsItIs(old);
+    else if (fits && isIntact && old.isSound()) ready = this.#useAsItIs(old);
     else {
       const rule = { ...inForce, name: settings.rule.name };
       const unchanged = { settings: { ...settings, rule }, given: givenRule(header), scale: header.scale };

@@ -13,6 +13,7 @@ import {
   HOUR,
   inodeOf,
   MINUTE,
+  needingRebuild,
   newPath,
   openTable,
   range,
@@ -54,7 +55,7 @@ describe.each(FORMS)('a %s limit', (form) => {
   test('keeps a live change through a restart, a reboot and a larger maxKeys, until a deploy changes it', () => {
     openTable(path, limitOf(10)).reconfigure(amount(form, 3));
     expect(reopen(limitOf(10)).capacity).toBe(3);
-    path = afterReboot(path);
+    path = afterReboot(path, 0, needingRebuild);
     expect(reopen(limitOf(10)).capacity).toBe(3);
     expect(reopen({ ...limitOf(10), maxKeys: 5000 }).capacity).toBe(3);
     expect(reopen(limitOf(10)).capacity).toBe(3);

@@ -165,6 +165,17 @@ test('a lost page of groups loses the keys in it and no others, with a warning',
   expect(warnings).toEqual([expect.stringMatching(/^ATOMIC_BUCKET_FILE_DAMAGED: /)]);
 });
 
+test('a key is kept whose new group was written, when nothing that leads to that group was', () => {
+  const path = newPath();
+  const table = openTable(path, { ...LIMITS.bucket, ...OPTIONS });
+  const before = readFileSync(path);
+  for (const key of KEYS) table.tryAcquire(key, 3);
+  const at = MEMORY + headerOf(before).layout.area + PAGE;
+  readFileSync(path).copy(before, at, at, before.length - PAGE);
+  const tokens = tokensOf(openTable(fileOf(fromEarlierBoot(before)), { ...LIMITS.bucket, ...OPTIONS }));
+  expect(tokens.filter((left) => left === 7).length).toBeGreaterThan(1200);
+});
+
 test('noise where no key has been yet does no harm', () => {
   const path = newPath();
   openTable(path, { ...LIMITS.bucket, ...OPTIONS });

@@ -13,6 +13,7 @@ import {
   headerOf,
   inodeOf,
   MINUTE,
+  needingRebuild,
   newPath,
   openTable,
   stepWallClock,
@@ -32,9 +33,12 @@ function fromThisBoot(bytes) {
   return withHeader(bytes, { bootId: present.bootId, timeOffset: `${fileTime - machineTime}` });
 }
 
+const afterPowerCut = (bytes) => fromEarlierBoot(needingRebuild(bytes));
+
 describe.each([
   ['in the same boot', fromThisBoot],
   ['after a restart of the machine', fromEarlierBoot],
+  ['and rebuilt', afterPowerCut],
 ])('a file of format 1, opened an hour later %s', (_when, prepare) => {
   function open(Kind, name, options) {
     const path = fileOf(
@@ -43,7 +47,7 @@ describe.each([
     utimesSync(path, new Date(MADE_AT), new Date(MADE_AT));
     const inode = inodeOf(path);
     const limiter = new Kind({ ...options, store: sharedFile(path) });
-    expect(inodeOf(path) === inode, 'whether it is used in place').toBe(prepare === fromThisBoot);
+    expect(inodeOf(path) === inode, 'whether it is used in place').toBe(prepare !== afterPowerCut);
     return limiter;
   }
 

@@ -12,6 +12,7 @@ import {
   fileOf,
   fromEarlierBoot,
   inodeOf,
+  needingRebuild,
   newPath,
   openTable,
   range,
@@ -57,14 +58,14 @@ test('eight processes that start at once admit exactly the limit for each key', 
     expect(readdirSync(dirname(path))).toEqual(['test.limits']);
   }
   expect(await race(children, newPath(), OPTIONS, slowLimits(3).bucket)).toEqual([3]);
-  expect(await race(children, fileOf(fromEarlierBoot(spentBytes())), OPTIONS)).toEqual([3]);
+  expect(await race(children, fileOf(fromEarlierBoot(needingRebuild(spentBytes()))), OPTIONS)).toEqual([3]);
   expect(await race(children, fileOf(spentBytes()), { ...OPTIONS, maxKeys: 400_000 })).toEqual([3]);
 });
 
 test('they do so while others are killed at random: opening, rebuilding and in a call', async () => {
   catchWarnings();
   const children = await startChildren(8);
-  const rebooted = fromEarlierBoot(spentBytes());
+  const rebooted = fromEarlierBoot(needingRebuild(spentBytes()));
   for (const [path, left] of [
     [newPath(), 5],
     [fileOf(rebooted), 3],
@@ -90,7 +91,7 @@ test('they do so while others are killed at random: opening, rebuilding and in a
 
 test.each([
   ['makes', () => newPath(), OPTIONS, 5],
-  ['rebuilds', (bytes) => fileOf(fromEarlierBoot(bytes)), OPTIONS, 3],
+  ['rebuilds', (bytes) => fileOf(fromEarlierBoot(needingRebuild(bytes))), OPTIONS, 3],
   ['changes the limit of', fileOf, { ...OPTIONS, blockMs: 1 }, 3],
 ])(
   'a process that is killed at any step as it %s a file leaves all in order',

@@ -16,6 +16,7 @@ import {
   HOUR,
   inodeOf,
   MINUTE,
+  needingRebuild,
   newPath,
   openTable,
   range,
@@ -29,39 +30,45 @@ import {
 const HOURLY = { capacity: 10, rate: 1, per: HOUR };
 const hoursToWait = ({ retryAfterMs }) => Math.round(retryAfterMs / HOUR);
 
-test('the time that the machine was down counts for buckets, quotas, blocks and pauses', () => {
-  stepWallClock(DAY - (Date.now() % DAY));
-  const own = [
-    HOURLY,
-    { quota: 10, per: 2 * HOUR },
-    { quota: 10, per: DAY },
-    ...[2, 5].map((hours) => ({ quota: 10, per: hours * HOUR, rolling: true })),
-  ];
-  const path = newPath();
-  const before = openTable(path, HOURLY);
-  for (const limit of [undefined, ...own]) before.forKey('key', limit).tryAcquire(10);
-  for (const [key, ms] of [
-    ['short', 2 * HOUR],
-    ['long', 7 * HOUR],
-    ['banned', Infinity],
-  ])
-    before.block(key, ms);
-  before.pause('paused', HOUR);
-  before.pause('still paused', 5 * HOUR);
+test.each([
+  ['sound', undefined],
+  ['rebuilt', needingRebuild],
+])(
+  'in a %s file, the time that the machine was down counts for buckets, quotas, blocks and pauses',
+  (_state, damage) => {
+    stepWallClock(DAY - (Date.now() % DAY));
+    const own = [
+      HOURLY,
+      { quota: 10, per: 2 * HOUR },
+      { quota: 10, per: DAY },
+      ...[2, 5].map((hours) => ({ quota: 10, per: hours * HOUR, rolling: true })),
+    ];
+    const path = newPath();
+    const before = openTable(path, HOURLY);
+    for (const limit of [undefined, ...own]) before.forKey('key', limit).tryAcquire(10);
+    for (const [key, ms] of [
+      ['short', 2 * HOUR],
+      ['long', 7 * HOUR],
+      ['banned', Infinity],
+    ])
+      before.block(key, ms);
+    before.pause('paused', HOUR);
+    before.pause('still paused', 5 * HOUR);
 
-  const after = openTable(afterReboot(path, 3 * HOUR + MINUTE), HOURLY);
-  expect([undefined, ...own].map((limit) => after.forKey('key', limit).getAvailableTokens())).toEqual([
-    3, 3, 10, 0, 10, 0,
-  ]);
-  expect([own[2], own[4]].map((limit) => hoursToWait(after.forKey('key', limit).peek()))).toEqual([21, 2]);
-  expect(['short', 'long', 'banned', 'still paused'].map((key) => hoursToWait(after.peek(key)))).toEqual([
-    0,
-    4,
-    Infinity,
-    3,
-  ]);
-  expect(after.getAvailableTokens('paused')).toBe(2);
-});
+    const after = openTable(afterReboot(path, 3 * HOUR + MINUTE, damage), HOURLY);
+    expect([undefined, ...own].map((limit) => after.forKey('key', limit).getAvailableTokens())).toEqual([
+      3, 3, 10, 0, 10, 0,
+    ]);
+    expect([own[2], own[4]].map((limit) => hoursToWait(after.forKey('key', limit).peek()))).toEqual([21, 2]);
+    expect(['short', 'long', 'banned', 'still paused'].map((key) => hoursToWait(after.peek(key)))).toEqual([
+      0,
+      4,
+      Infinity,
+      3,
+    ]);
+    expect(after.getAvailableTokens('paused')).toBe(2);
+  },
+);
 
 test('it counts for a single bucket and a pacer, once, however many restarts there are', () => {
   let paths = [newPath(), newPath()];
@@ -71,7 +78,8 @@ test('it counts for a single bucket and a pacer, once, however many restarts the
   ];
   for (const limiter of open()) limiter.tryAcquire(10);
   for (const hours of [2, 4, 6]) {
-    paths = [afterReboot(paths[0]), afterReboot(paths[1], 2 * HOUR + MINUTE)];
+    const damage = hours === 4 ? needingRebuild : undefined;
+    paths = [afterReboot(paths[0], 0, damage), afterReboot(paths[1], 2 * HOUR + MINUTE, damage)];
     const [bucket, pacer] = open();
     expect([bucket.getAvailableTokens(), hoursToWait(pacer.peek())]).toEqual([hours, 10 - hours]);
   }
@@ -188,7 +196,7 @@ test('after any calls, a file is found sound, and a rebuilt copy of it gives the
       vi.advanceTimersByTime(ms);
       table.forKey(key, own)[verb](verb === 'pause' || verb === 'block' ? amount * 1000 : amount);
     }
-    const rebuilt = openTable(afterReboot(path), limit);
+    const rebuilt = openTable(afterReboot(path, 0, needingRebuild), limit);
     for (const ms of [0, 9000, 45_000]) {
       vi.advanceTimersByTime(ms);
       // A restart goes by the wall clock, which counts whole milliseconds.

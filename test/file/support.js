@@ -70,6 +70,9 @@ export function withHeader(bytes, changes) {
 export const fromEarlierBoot = (bytes) =>
   withHeader(bytes, { bootId: 'earlier', timeOffset: '-987654321012345' });
 
+/** The bytes with one global lost, the end of the heap. The file is then rebuilt, and loses nothing by it. */
+export const needingRebuild = (bytes) => Buffer.from(bytes).fill(0, MEMORY + 64, MEMORY + 68);
+
 /** Moves this thread's wall clock, and leaves it running, until the test ends. */
 export function stepWallClock(ms) {
   const { now } = Date;
@@ -80,8 +83,8 @@ export function stepWallClock(ms) {
 }
 
 /** The file as it would be after the machine had been down for `downMs`. */
-export function afterReboot(path, downMs = 0) {
-  const copy = fileOf(fromEarlierBoot(readFileSync(path)));
+export function afterReboot(path, downMs = 0, damage = (bytes) => bytes) {
+  const copy = fileOf(damage(fromEarlierBoot(readFileSync(path))));
   utimesSync(copy, new Date(Date.now()), new Date(Date.now()));
   stepWallClock(downMs);
   return copy;
