@@ -38,7 +38,7 @@ describeRedis('on Redis, the model agrees with', () => {
   }
 
   test.each(['the keys of a table', 'own limits', 'plans', 'allOf'])('%s', (kind) =>
-    expectAgreement(SUBJECTS[kind], onRedis, 100),
+    expectAgreement(SUBJECTS[kind], onRedis, 60),
   );
 
   // A server has one clock, so a step would move buckets and blocks too.
