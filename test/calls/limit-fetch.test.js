@@ -161,6 +161,13 @@ test('trueCost is asked about the last reply only', async () => {
   expect(limiter.getAvailableTokens()).toBe(898);
 });
 
+test('an error in trueCost rejects the request, and lets its reply go', async () => {
+  const reply = new Response('ok');
+  const { fetch } = scripted([reply], { trueCost: () => Promise.reject(new Error('no usage')) });
+  await expect(fetch('a')).rejects.toThrow('no usage');
+  expect([reply.bodyUsed, fetch.running]).toEqual([true, 0]);
+});
+
 test.each([{ retries: -1 }, { retries: '2' }, { fetch: 'yes' }])('refuses %o', (option) => {
   expect(() => limitFetch({ limiter: manual().limiter, ...option })).toThrow(Object.keys(option)[0]);
 });

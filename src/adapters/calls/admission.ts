@@ -2,18 +2,16 @@ import type { Clock } from '../../core/clock.js';
 import type { Verdict } from '../../core/gate.js';
 import type { HeapItem } from '../../core/heap.js';
 import { watchSignal } from '../../waiting/signals.js';
+import { CLOCK_NOISE_MS } from '../../waiting/stint.js';
 import type { Rank, Waiter } from '../../waiting/waiter.js';
 import type { Call } from './call.js';
-
-/** A timer this close to its time is on time. */
-const TIMER_NOISE_MS = 1e-3;
 
 /** Calls `wake` once the clock has reached `time`, however early its timers fire. Returns a way to cancel. */
 export function alarmAt(clock: Clock, time: number, wake: () => void): () => void {
   let cancel: () => void;
   const sleep = (): void => {
     cancel = clock.sleep(Math.max(0, time - clock.now()), () =>
-      time - clock.now() > TIMER_NOISE_MS ? sleep() : wake(),
+      time - clock.now() > CLOCK_NOISE_MS ? sleep() : wake(),
     );
   };
   sleep();

@@ -36,8 +36,10 @@ class Exchange {
   readonly #args: FetchArgs;
   readonly #outgoing: Outgoing;
   readonly #call: Call;
+  #attempts = 0;
+  /** The replies that led to a retry. */
   #refusals = 0;
-  /** The last refusal, while it is kept in case the retry misses its deadline. */
+  /** The last reply, until it is let go. A refusal is kept if the retry may miss its deadline. */
   #keptReply: Response | undefined = undefined;
 
   constructor(client: Client, args: FetchArgs) {
@@ -51,7 +53,8 @@ class Exchange {
     try {
       return await this.#client.scheduler.admit(this.#call, this.#attempt);
     } catch (error) {
-      if (this.#keptReply !== undefined && error instanceof RateLimitError) return this.#keptReply;
+      const retryWasRefused = this.#refusals === this.#attempts && error instanceof RateLimitError;
+      if (retryWasRefused && this.#keptReply !== undefined) return this.#keptReply;
       this.#dropKeptReply();
       throw error;
     }
@@ -61,15 +64,16 @@ class Exchange {
   readonly #attempt = async (verdicts: Verdict[]): Promise<Response> => {
     const { options, scheduler, fetch, retries } = this.#client;
     const { charge } = this.#call;
-    const isLast = this.#refusals >= retries || !this.#outgoing.canRepeat;
+    const isLast = this.#attempts++ >= retries || !this.#outgoing.canRepeat;
     let reply: Response;
     let settling: unknown;
     let willRetry = false;
     try {
       this.#dropKeptReply();
       reply = await fetch(...this.#outgoing.nextArguments(isLast));
+      this.#keptReply = reply;
       const pauseMs = pauseAfter(reply, this.#refusals, scheduler.clock.wall());
-      if (pauseMs !== undefined) willRetry = await this.#backOff(reply, pauseMs, isLast);
+      if (pauseMs !== undefined) willRetry = await this.#backOff(pauseMs, isLast);
       if (!willRetry)
         settling = settle(options.limiter, charge, verdicts, options.trueCost?.(reply, ...this.#args));
     } finally {
@@ -81,13 +85,12 @@ class Exchange {
   };
 
   /** Pauses the limiter after a refusal, and says whether to send the request again. */
-  async #backOff(reply: Response, pauseMs: number, isLast: boolean): Promise<boolean> {
+  async #backOff(pauseMs: number, isLast: boolean): Promise<boolean> {
     const { timeoutMs = Infinity } = this.#client.options;
     const endsAt = this.#client.scheduler.clock.now() + pauseMs;
     const isHeldBack = pauseMs === 0 || (await pause(this.#call.charge, pauseMs));
     if (isLast || pauseMs > timeoutMs) return false;
     this.#refusals++;
-    this.#keptReply = reply;
     if (timeoutMs === Infinity) this.#dropKeptReply();
     if (!isHeldBack) await this.#sleepUntil(endsAt);
     return true;
