@@ -2,7 +2,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import {
   afterExit,
   asAnotherProcess,
@@ -21,6 +21,9 @@ import {
   startChildren,
   UNSHARE,
 } from './support.js';
+
+// The longest of these takes 9 s on a quiet machine, and several times that on a busy one.
+vi.setConfig({ testTimeout: 180_000 });
 
 const KEYS = 20_000;
 const LIMITS = slowLimits(5);
