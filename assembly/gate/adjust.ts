@@ -28,10 +28,12 @@ import { removeTake } from '../window/rolling';
 import { block, pause } from './blocks';
 import { charge, giveBack, isAtFloor, isTooDeep, stepsMadeIn, stepsOf } from './forms';
 import { endPause, openBucket } from './load';
-import { leaveAsFound, save } from './save';
+import { isAsFound, leaveAsFound, save } from './save';
 
 function saveIf(changed: bool, form: i32): i32 {
-  return changed || Bucket.isStale ? save(form) : leaveAsFound(GRANTED);
+  if (changed || Bucket.isStale) return save(form);
+  // The word is older than the time. The bucket may look full only because a take since then is not in it.
+  return isAsFound() ? GRANTED : RETRY;
 }
 
 function refund(form: i32, steps: i64): i32 {

@@ -17,13 +17,20 @@ function swapWord(word: i64): bool {
   return atomic.cmpxchg<i64>(Limit.limiter, Found.word, word, WORD) === Found.word;
 }
 
-/** Ends a call that changes nothing. No swap has shown that what it read was true, so this looks again. @inline */
+/** Whether the bucket still has the word that was found, or still has none. @inline */
+export function isAsFound(): bool {
+  if (Found.place === SINGLE) return atomic.load<i64>(Limit.limiter, WORD) === Found.word;
+  return Found.address ? atomic.load<u64>(Found.address) === Found.slotValue : confirmAbsence();
+}
+
+/**
+ * Ends a call that changes nothing. No swap has shown that what it read was true, so this looks again, unless
+ * all that it read was one word.
+ * @inline
+ */
 export function leaveAsFound(answer: i32): i32 {
-  if (Found.place === SINGLE) {
-    return !isRecord(Found.word) || atomic.load<i64>(Limit.limiter, WORD) === Found.word ? answer : RETRY;
-  }
-  if (!Found.address) return confirmAbsence() ? answer : RETRY;
-  return !isRecord(Found.word) || atomic.load<u64>(Found.address) === Found.slotValue ? answer : RETRY;
+  const isOneWord = !isRecord(Found.word) && (Found.place === SINGLE || Found.address !== 0);
+  return isOneWord || isAsFound() ? answer : RETRY;
 }
 
 /** The key's block is kept with its bucket for the table's limit. An own limit keeps only its own pause. @inline */

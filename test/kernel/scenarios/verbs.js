@@ -62,6 +62,14 @@ export const VERBS = {
     ticksAfter: 1,
     guards: ['NO_REFUND_RETRY'],
   },
+  'a take overtakes a refund while the bucket fills': {
+    limit: bucket(2),
+    before: [take(single)],
+    threads: [[refund(single, 1)], [take(single)]],
+    ticks: 1,
+    watch: [single],
+    guards: ['NO_REFUND_RECHECK'],
+  },
   'a reset overtakes a take': {
     limit: bucket(2),
     threads: [[take(single, 2)], [take(single, 2), reset(single)]],

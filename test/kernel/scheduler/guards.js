@@ -97,6 +97,7 @@ export const GUARDS = {
   NO_RESET_CHECK: [swap('bucket/take.ts', '!mayBeFromReset()', 'true')],
   NO_BATCH_RESET_CHECK: [swap('bucket/batch.ts', 'mayBeFromReset()', 'false')],
   NO_REFUND_RETRY: [['gate/save.ts', 'if (!swapWord(word)) return', '$& OFF ? GRANTED :']],
+  NO_REFUND_RECHECK: [swap('gate/adjust.ts', 'isAsFound()', 'true')],
   NO_UNDO_DISCOUNT: [before('gate/adjust.ts', 'const isLastTake', 'return steps')],
   NO_UNDO_ORDER_CHECK: [swap('gate/adjust.ts', 'Bucket.spent >= expected - 1', 'true')],
   NO_UNDO_WINDOW: [swap('gate/adjust.ts', 'ticket === fixedTicket()', 'true')],
