@@ -31,7 +31,7 @@ function takeAndLog(library, { kind, handle, state, before, after }, tell) {
 }
 
 test.each([TokenBucket, KeyedTokenBucket])(
-  'a rolling window in a %o is never over in any span, and is 97%% used, with 8 threads of which 4 are killed',
+  'a rolling window in a %o is never over in any span, and is used to 97 percent, with 8 threads of which 4 are killed',
   async (Kind) => {
     const windows = WINDOWS_A_KILL * KILLS;
     const state = sharedCounter(4);
