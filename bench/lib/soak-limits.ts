@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { KeyedTokenBucket, Pacer, type Store, TokenBucket } from 'atomic-bucket';
 import { sharedFile } from 'atomic-bucket/file';
 
-export const WATCHED_KEYS = 64;
+export const WATCHED_KEYS = 8;
 /** A key that is blocked for ever. */
 export const BANNED = 'banned';
 

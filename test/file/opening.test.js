@@ -56,7 +56,8 @@ describe.each(Object.entries(slowLimits(5)))('under a %s limit', (_form, limit) 
   });
 
   test('a take that is undone comes back', async () => {
-    const table = openTable(newPath(), limit);
+    // A rolling window finds the take by its time, to within a fiftieth of `per`.
+    const table = openTable(newPath(), limit.rolling ? { ...limit, per: 'minute' } : limit);
     const { rateLimit } = await import('atomic-bucket/web');
     const handle = rateLimit(
       { limiter: table, key: () => 'key', refundWhen: () => true },

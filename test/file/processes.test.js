@@ -158,6 +158,22 @@ test('a process that is stopped in a call holds up no other, and nobody takes it
   expect([allowed + denied, cellOwners(path).length]).toEqual([calls + 25 * 400, 26]);
 });
 
+test('processes that have ended leave their cells, with their counts, to the next that come', async () => {
+  const ENDED = 2n ** 22n;
+  const path = newPath();
+  const table = openTable(path, OPTIONS);
+  const [next, ...ending] = await startChildren(3);
+  for (const { ask } of ending) {
+    await ask('open', path, OPTIONS);
+    await ask('call', 'tryAcquire', 'key');
+  }
+  await Promise.all(ending.map(({ kill }) => kill()));
+  await next.ask('open', path, OPTIONS);
+  const owners = cellOwners(path);
+  expect([owners.length, owners.filter((owner) => owner === ENDED).length]).toEqual([3, 1]);
+  expect(table.stats().allowed).toBe(2);
+});
+
 const OWN_PIDS = ['--pid', '--fork', '--kill-child', '--mount-proc'];
 
 test.runIf(await canUnshare(...OWN_PIDS))(
