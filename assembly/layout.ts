@@ -31,10 +31,10 @@ export const DEEPEST: usize = 264;
 export const FREE_NODES: usize = 320;
 /** How many nodes are in records that hold a block or a pause. */
 export const BLOCK_NODES: usize = 384;
-// A file keeps 16 bytes at `WALL_AT_ZERO`, which is in `file/contract.ts`.
-/** The list in `gate/paused-limits.ts`. A file keeps the last 16 bytes of the page for itself. */
+/** The list in `gate/paused-limits.ts`. */
 export const PAUSED_LIMITS: usize = 2048;
 export const MOST_PAUSED_LIMITS: u32 = 128;
+// A file keeps the last 16 bytes of the page, at `WALL_AT_ZERO` in `file/contract.ts`.
 
 // A limiter: one cache line.
 /** The word of a limiter that has no keys. */

@@ -1,7 +1,7 @@
 // The numbers that the kernel and `src/file` must agree on. Both compile this file, so it has no annotations.
 
-/** Two doubles in the page of globals: the wall time at which the file's time was 0, and its negative as a check. */
-export const WALL_AT_ZERO = 2048;
+/** Two doubles at the end of the page of globals: the wall time at which the file's time was 0, and its negative as a check. */
+export const WALL_AT_ZERO = 4080;
 
 // A workspace is private memory that follows the file in each process.
 export const WORKSPACE_BYTES = 65536;

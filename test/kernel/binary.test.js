@@ -1,5 +1,6 @@
+import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { TEXT } from '../../assembly/contract.ts';
+import { HEAP_START, TEXT } from '../../assembly/contract.ts';
 import { SHARED_MODULE, THREAD_MODULE } from '../../src/kernel/generated/binaries.ts';
 import { run, runNode } from '../support/process.js';
 
@@ -69,4 +70,20 @@ test.runIf(process.platform === 'linux')('out of address space, the error names 
   const { stdout, stderr } = await limited('--disable-wasm-trap-handler', use);
   expect(stdout).toBe('true false\n');
   expect(stderr).toMatch(/refused a table its full memory.*A lower maxKeys than 60000000/);
+});
+
+test('no two fields of the page of globals overlap', () => {
+  const read = (file) => readFileSync(new URL(`../../assembly/${file}`, import.meta.url), 'utf8');
+  const numbersIn = (text) =>
+    Object.fromEntries(
+      [...text.matchAll(/^export const (\w+)[^=]*= (\d+);/gm)].map(([, name, at]) => [name, +at]),
+    );
+  const { MOST_PAUSED_LIMITS, ...globals } = numbersIn(read('layout.ts').split('// A limiter:')[0]);
+  const fields = { ...globals, WALL_AT_ZERO: numbersIn(read('file/contract.ts')).WALL_AT_ZERO };
+  const bytes = { SECRET: 16, PAUSED_LIMITS: 8 * MOST_PAUSED_LIMITS, WALL_AT_ZERO: 16 };
+  const inOrder = Object.entries(fields).sort(([, one], [, other]) => one - other);
+  expect(inOrder.length).toBeGreaterThan(15);
+  for (const [index, [name, at]] of inOrder.entries()) {
+    expect(at + (bytes[name] ?? 4), name).toBeLessThanOrEqual(inOrder[index + 1]?.[1] ?? HEAP_START);
+  }
 });
