@@ -45,8 +45,8 @@ function swapSingle(due: i64): bool {
 
 /** Swaps lost closer together than this show that threads are calling flat out. */
 const CONTENTION_NS: i64 = 20000;
-/** About two microseconds. */
-const BACK_OFF_SPINS = 1500;
+/** About four microseconds. */
+const BACK_OFF_SPINS = 3000;
 
 let lastLossAt: i64 = 0;
 /** Storing the spin's result keeps the optimiser from removing it. */
