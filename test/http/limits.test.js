@@ -133,8 +133,10 @@ test.runIf(process.platform === 'linux')(
     const { stdout } = await runScript(`
     import { readFileSync } from 'node:fs';
     import { rateLimit } from 'atomic-bucket/express';
+    const writable = () => /VmData:\\s*(\\d+) kB/.exec(readFileSync('/proc/self/status', 'utf8'))[1];
+    const before = writable();
     globalThis.kept = Array.from({ length: 100 }, () => rateLimit({ capacity: 10, rate: 1 }));
-    console.log(/VmData:\\s*(\\d+) kB/.exec(readFileSync('/proc/self/status', 'utf8'))[1]);`);
+    console.log(String(writable() - before));`);
     expect(Number(stdout) * 1024).toBeLessThan(1e9);
   },
 );
