@@ -3,6 +3,7 @@ import { AllOf } from '../compose/all-of.js';
 import { Members } from '../compose/members.js';
 import { checkAmount, checkInteger, checkKey, outOfRange, wrongType } from '../core/checks.js';
 import { describeBucket, INSPECT } from '../core/describe.js';
+import { type Attempt, TAKE, TAKE_BRIEFLY, type Verdict } from '../core/gate.js';
 import { LIMIT_OPTIONS } from '../core/limit.js';
 import type {
   Decision,
@@ -20,6 +21,7 @@ import { findKey } from '../kernel/keys.js';
 import { results } from '../kernel/modules.js';
 import { createTable, MOST_KEYS } from '../kernel/table.js';
 import type { Answer, Target } from '../kernel/target.js';
+import { decideOne, decisionOf } from '../waiting/verbs.js';
 import { GRANTED_NOW, mayGoAtOnce } from '../waiting/wait.js';
 import { Core } from './core.js';
 import type { Handle } from './handle.js';
@@ -133,7 +135,7 @@ export class KeyedTokenBucket implements Limit {
       if (answer === NOT_PLAIN) break;
     }
     const answer = this.#takeUnderAnyForm(key, cost, 0);
-    return answer === NOT_PLAIN ? this.forKey(key).tryAcquire(cost) : answer === GRANTED;
+    return answer === NOT_PLAIN ? this.#takeThroughGate(key, cost, TAKE_BRIEFLY).allowed : answer === GRANTED;
   }
 
   /** Answers `NOT_PLAIN`, having taken and counted nothing, if a block or a waiter may have a say. */
@@ -145,6 +147,11 @@ export class KeyedTokenBucket implements Limit {
       answer = decideFound(core, core.windows, cost, flags | PLAIN_TAKE);
     } while (answer === RETRY);
     return answer;
+  }
+
+  /** For a call that both quicker ways have left. A `forKey` bucket would try each of them again. */
+  #takeThroughGate(key: Key, cost: number, attempt: Attempt): Verdict {
+    return decideOne(MemoryGate.forKey(this.#core, key, undefined), cost, attempt) as Verdict;
   }
 
   /** As `tryAcquire`, with detail. */
@@ -159,7 +166,7 @@ export class KeyedTokenBucket implements Limit {
       if (answer === NOT_PLAIN) break;
     }
     const answer = this.#takeUnderAnyForm(key, cost, DESCRIBES);
-    return answer === NOT_PLAIN ? this.forKey(key).consume(cost) : plainDecision(answer);
+    return answer === NOT_PLAIN ? decisionOf(this.#takeThroughGate(key, cost, TAKE)) : plainDecision(answer);
   }
 
   /** What `consume` would answer, except that nothing is taken, counted or blocked. */
