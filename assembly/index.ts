@@ -53,7 +53,6 @@ export { claimCell, countCall, reportCounts } from './memory/cells';
 export { prepareHeap } from './memory/heap';
 export { clearTable } from './table/clear';
 export { hasTable, prepareTable, tableBytes, useDirectory } from './table/directory';
-export { findKey } from './table/find';
 export {
   absorbText,
   findHashed,
@@ -62,6 +61,5 @@ export {
   findText,
   fingerprintHigh,
   fingerprintLow,
-  integerFingerprint,
 } from './table/keys';
 export { useWindow } from './window/fixed';

@@ -11,7 +11,7 @@ export function textFingerprint(bytes: u32, wide: bool): u64 {
 }
 
 /** @inline */
-export function integerFingerprint(key: f64): u64 {
+function integerFingerprint(key: f64): u64 {
   return hashInteger(load<u64>(SECRET), load<u64>(SECRET, 8), key);
 }
 
